@@ -3,6 +3,8 @@ package wire
 import (
 	"math"
 	"time"
+
+	"github.com/madstack/madstack/mad"
 )
 
 // A NodeType is the kind of a node.
@@ -73,6 +75,13 @@ var selectorNames = enumNames{"Greater", "Less", "Exactly", "Best"}
 
 // String returns the selector's name, or its number.
 func (s Selector) String() string { return selectorNames.name(uint8(s)) }
+
+var portStateNames = func() (names enumNames) {
+	for state := range mad.PortActive + 1 {
+		names = append(names, state.String())
+	}
+	return names
+}()
 
 // A PhysState is the state of a port's physical layer.
 type PhysState uint8

@@ -78,13 +78,13 @@ type LinkRate struct {
 // ParseLinkRate reads a rate such as "4x NDR" or "4xNDR", in any letter case.
 func ParseLinkRate(s string) (LinkRate, error) {
 	lanes, generation, _ := strings.Cut(strings.ToLower(s), "x")
-	bit, widthKnown := widthFlags.value(lanes + "x")
+	position, widthKnown := widthFlags.value(lanes + "x")
 	speed, speedKnown := speedNames.value(generation)
 	if !widthKnown || !speedKnown || Speed(speed) == SpeedUnknown {
 		return LinkRate{}, fmt.Errorf("%q is not a link rate: want a width (%s) and a speed (%s), such as 4xNDR",
 			s, widthFlags.list(), speedNames[SDR:].list())
 	}
-	return LinkRate{Width: 1 << bit, Speed: Speed(speed)}, nil
+	return LinkRate{Width: 1 << position, Speed: Speed(speed)}, nil
 }
 
 // String returns a rate such as "4x NDR", or "unknown" for the zero LinkRate.
@@ -175,3 +175,6 @@ func (r Rate) Compare(other Rate) int { return cmp.Compare(r.Mbps(), other.Mbps(
 
 // String returns a rate such as "100 Gb/s", or an unknown code in hexadecimal.
 func (r Rate) String() string { return rateNames.name(uint8(r)) }
+
+// order is Compare, but tells unknown codes apart.
+func (r Rate) order(other Rate) int { return cmp.Or(r.Compare(other), cmp.Compare(r, other)) }

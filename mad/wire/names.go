@@ -42,12 +42,25 @@ func (n enumNames) appendFlags(dst []byte, v uint64) []byte {
 	if v == 0 || v>>len(n) != 0 {
 		return appendHex(dst, v, 2)
 	}
-	for bit, name := range n {
-		if v>>bit&1 != 0 {
+	for i, name := range n {
+		if v>>i&1 != 0 {
 			dst = append(append(dst, name...), '|')
 		}
 	}
 	return dst[:len(dst)-1]
+}
+
+// flags reads the names that appendFlags joined.
+func (n enumNames) flags(text string) (uint64, bool) {
+	var v uint64
+	for name := range strings.SplitSeq(text, "|") {
+		i, ok := n.value(name)
+		if !ok {
+			return 0, false
+		}
+		v |= 1 << i
+	}
+	return v, true
 }
 
 func withoutSpaces(s string) string { return strings.Join(strings.Fields(s), "") }

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func emitFields(p *printer, layouts []*layout) {
+	p.line("import %q\n", "github.com/madstack/madstack/mad")
+	emitDescriptors(p, layouts)
+	for _, l := range layouts {
+		p.line("// Fields describes the encoding. The slice is shared: do not change it.")
+		p.line("func (*%s) Fields() []Field { return fieldsOf%[1]s }\n\nvar fieldsOf%[1]s = []Field{", l.name)
+		for _, f := range l.leaves {
+			p.line("{%s},", fieldLiteral(&f))
+		}
+		p.line("}\n")
+	}
+}
+
+func emitDescriptors(p *printer, layouts []*layout) {
+	byClass := func(a, b *layout) int { return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.id, b.id)) }
+	p.line("var descriptors = []Descriptor{")
+	for _, l := range slices.SortedStableFunc(slices.Values(layouts), byClass) {
+		class := "0"
+		if l.class != "" {
+			class = "mad.Class" + l.class
+		}
+		if l.isAttribute {
+			p.line("{%q, %s, Attr%[1]s, %[3]d, func() Attribute { return new(%[1]s) }},", l.name, class, l.size)
+		}
+	}
+	p.line("}\n")
+}
+
+func fieldLiteral(f *leaf) string {
+	var mask uint64
+	for _, e := range f.elements() {
+		mask |= e.mask
+	}
+	parts := []string{fmt.Sprintf("Name: %q, Offset: %d, Width: %d, style: %s", f.name, f.offset, f.width, f.style)}
+	addIf := func(present bool, part string) {
+		if present {
+			parts = append(parts, part)
+		}
+	}
+	addIf(mask != 0, fmt.Sprintf("Mask: %#x", mask))
+	addIf(f.count != 0, fmt.Sprintf("Len: %d, stride: %d", f.count, f.stride))
+	addIf(f.secret, "Secret: true")
+	addIf(f.selector != nil, "selected: true")
+	addIf(f.alias != 0, fmt.Sprintf("alias: %d", f.alias))
+	addIf(f.names != "", "names: &"+f.names)
+	return strings.Join(parts, ", ")
+}
