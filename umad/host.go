@@ -1,0 +1,16 @@
+package umad
+
+import (
+	"io/fs"
+	"os"
+	"unsafe"
+)
+
+// A host is all that the package takes from the operating system, so that tests can stand in for it.
+type host struct {
+	unsupported error // why nothing below works, if so
+	class       fs.FS // /sys/class
+	access      func(node string) error
+	openNode    func(node string) (*os.File, error)
+	ioctl       func(fd uintptr, request ioctl, arg unsafe.Pointer) error
+}

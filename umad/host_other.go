@@ -1,0 +1,17 @@
+//go:build !linux
+
+package umad
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+)
+
+var errNoGID = errors.ErrUnsupported
+
+var thisHost = &host{
+	unsupported: fmt.Errorf("%w: local InfiniBand ports need Linux, and this is %s", errors.ErrUnsupported, runtime.GOOS),
+}
+
+func read(uintptr, []byte) (int, error) { return 0, thisHost.unsupported }
