@@ -96,6 +96,9 @@ func (h Header) Put(mad []byte) {
 	binary.BigEndian.PutUint32(b[8:], h.Length)
 }
 
+// unwritten reports a header that holds the Active flag and nothing else.
+func (h Header) unwritten() bool { return h.Version == 0 && h.Type == 0 }
+
 // violation returns the ABORT status that h earns whatever the state of its transfer, or zero.
 func (h Header) violation() Status {
 	switch {

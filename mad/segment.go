@@ -1,0 +1,210 @@
+package mad
+
+import (
+	"errors"
+	"time"
+
+	"github.com/madstack/madstack/rmpp"
+)
+
+// receiveSegment routes an RMPP packet of any type. None of them reaches a caller or a handler.
+func (s *Service) receiveSegment(h Header, p *Packet) {
+	segment := rmpp.ParseHeader(p.Data)
+	s.stats.rmppReceived.count(segment.Type)
+	key := keyOf(h, p.Addr)
+	t := s.findTransfer(key)
+	opens := segment.Type == rmpp.Data && segment.Segment == 1
+	switch {
+	case t != nil && t.receiving && t.peer.LID != p.Addr.LID:
+		s.drop(DropMismatched)
+	case t != nil && t.receiving:
+		t.in.Handle(p.Data, s.now)
+		s.advance(t)
+	case t != nil && (!opens || t.call == nil):
+		s.continueTransfer(t, segment.Type, p)
+	case key.ours:
+		s.openResponse(h, segment, p)
+	case opens:
+		s.openRequest(key, h, p)
+	default:
+		s.drop(DropStray)
+		s.refuseTransfer(p, rmpp.Violation(p.Data))
+	}
+}
+
+// continueTransfer takes a packet for a transfer that is sending, or has finished.
+func (s *Service) continueTransfer(t *transfer, kind rmpp.Type, p *Packet) {
+	switch c := t.call; {
+	case kind == rmpp.Data:
+		s.drop(DropDuplicate)
+		t.in.Handle(p.Data, s.now)
+	case t.sending || kind == rmpp.Ack && c != nil:
+		t.out.Handle(p.Data, s.now)
+	case c != nil:
+		s.receiveInto(c, t, p) // the peer has the whole request, and gives up on the response
+		return
+	default:
+		t.in.Handle(p.Data, s.now)
+	}
+	s.advance(t)
+}
+
+// openResponse takes an RMPP packet for a call that is not receiving yet.
+func (s *Service) openResponse(h Header, segment rmpp.Header, p *Packet) {
+	violation := rmpp.Violation(p.Data)
+	if violation == 0 && (segment.Type == rmpp.Ack || segment.Type == rmpp.Data && segment.Segment > 1) {
+		s.drop(DropStray)
+		return
+	}
+	c := s.callFor(h)
+	if c == nil {
+		// Nobody wants this transfer, so spare its sender the retries.
+		if violation == 0 && segment.Type == rmpp.Data {
+			violation = rmpp.StatusUnspecified
+		}
+		s.refuseTransfer(p, violation)
+		return
+	}
+	t := c.transfer
+	if t == nil {
+		t = s.newTransfer(ourKey(h), p.Addr)
+		t.call, c.transfer = c, t
+	}
+	c.body.header = h
+	s.receiveInto(c, t, p)
+}
+
+func (s *Service) receiveInto(c *call, t *transfer, p *Packet) {
+	s.clock.Cancel(&c.alarm)
+	c.state = callTransferring
+	// A response acknowledges whatever is left of the request.
+	t.out, t.sending = rmpp.Sender{}, false
+	t.peer, t.receiving = p.Addr, true
+	t.in.Start(p.Data, t, s.config.RMPP, s.now)
+	s.advance(t)
+}
+
+// openRequest takes the first segment of a peer's request.
+func (s *Service) openRequest(key transferKey, h Header, p *Packet) {
+	switch {
+	case s.registrationFor(p.Data) == nil:
+		s.drop(DropUnhandled)
+		s.refuseTransfer(p, rmpp.StatusUnspecified)
+	case s.inbound.transfers >= s.config.Limits.Transfers:
+		s.drop(DropOverload)
+		s.refuseTransfer(p, rmpp.StatusNoResources)
+	default:
+		s.inbound.transfers++
+		t := s.newTransfer(key, p.Addr)
+		t.request.header, t.receiving = h, true
+		t.in.Start(p.Data, t, s.config.RMPP, s.now)
+		s.advance(t)
+	}
+}
+
+func (s *Service) storeRequest(t *transfer, data []byte) (err error) {
+	limits, before := &s.config.Limits, t.request.size
+	switch {
+	case max(t.in.Announced(), int64(before+len(data))) > int64(limits.RequestBytes):
+		err = limitError("the request", "RequestBytes", limits.RequestBytes)
+	case s.inbound.bytes+len(data) > limits.TotalRequestBytes:
+		err = limitError("the requests held", "TotalRequestBytes", limits.TotalRequestBytes)
+	default:
+		err = t.request.append(s.pool, data, s.now)
+		s.inbound.bytes += t.request.size - before
+	}
+	if err != nil {
+		s.drop(DropOverload)
+	}
+	return err
+}
+
+func (s *Service) requestEnded(t *transfer, err error) {
+	s.inbound.transfers--
+	s.inbound.bytes -= t.request.size
+	if err != nil {
+		t.request.release()
+		return
+	}
+	h := t.request.header
+	var head [Size]byte
+	copy(head[:], t.request.chunks.Front().Bytes())
+	buf, err := t.request.take(s.pool)
+	if err != nil {
+		s.drop(DropOverload)
+		s.refuseRequest(h, t.peer, head[:], StatusBusy)
+	} else if r := s.registrationFor(head[:]); r != nil {
+		s.dispatch(r, Request{From: t.peer, Header: h, buf: buf})
+	} else {
+		s.drop(DropUnhandled)
+		buf.Release()
+	}
+}
+
+// refuseTransfer answers a packet that has no transfer with a STOP or ABORT, unless status is zero.
+func (s *Service) refuseTransfer(p *Packet, status rmpp.Status) {
+	if status == 0 {
+		return
+	}
+	if f, err := s.post(p.Addr); err == nil {
+		rmpp.Refuse(f.data[:], p.Data, status)
+	}
+}
+
+// sendReply begins to send a message, which it owns, by RMPP.
+func (s *Service) sendReply(w *Responder, message []byte) error {
+	key, limits := keyOf(w.header, w.to), &s.config.Limits
+	t := s.findTransfer(key)
+	switch {
+	case t != nil && (t.sending || t.receiving || t.out.Err() != nil):
+		s.drop(DropRepeated) // the request came twice, and two handlers answered
+		return nil
+	case s.outbound.transfers >= limits.Transfers:
+		return limitError("another reply", "Transfers", limits.Transfers)
+	case s.outbound.bytes+len(message) > limits.TotalReplyBytes:
+		return limitError("the replies held", "TotalReplyBytes", limits.TotalReplyBytes)
+	case s.offloaded:
+		f, err := s.post(w.to)
+		if err == nil {
+			f.whole = message
+			s.outbound.bytes += len(message)
+		}
+		return err
+	case t == nil:
+		t = s.newTransfer(key, w.to)
+	}
+	err := t.out.Start(message, s.config.RMPP, s.now)
+	if err == nil {
+		t.out.Open(t.in.AnswerWindow())
+		t.sending, t.replySize, t.lingerUntil = true, len(message), time.Time{}
+		s.outbound.transfers++
+		s.outbound.bytes += t.replySize
+	}
+	s.advance(t)
+	return err
+}
+
+func (s *Service) replyEnded(t *transfer, err error) {
+	s.outbound.transfers--
+	s.outbound.bytes -= t.replySize
+	if broken, ok := errors.AsType[*rmpp.Error](err); ok && !broken.ByPeer {
+		t.worthKeeping = true
+	}
+}
+
+// repeatReply deals with a plain request whose TID already has a reply, and reports whether it did.
+func (s *Service) repeatReply(t *transfer, h Header, p *Packet) bool {
+	switch {
+	case t.sending:
+		t.out.Repeat()
+		s.advance(t)
+	case t.out.Err() != nil:
+		// The peer may hold the start of the reply that we gave up, and would
+		// join it to a new one. BUSY makes it ask again under another TID.
+		s.refuseRequest(h, p.Addr, p.Data, StatusBusy)
+	default:
+		return false
+	}
+	s.drop(DropRepeated)
+	return true
+}
