@@ -7,20 +7,6 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-// Where ibsim starts to number the nodes that have no GUID.
-const (
-	firstCAGUID     mad.GUID = 0x100000
-	firstSwitchGUID mad.GUID = 0x200000
-)
-
-// guidsUsed returns how many consecutive GUIDs ibsim sets aside for a node.
-func guidsUsed(typ wire.NodeType, ports int) mad.GUID {
-	if typ == wire.NodeSwitch {
-		return 1
-	}
-	return mad.GUID(ports) + 1
-}
-
 // FatTree returns a three-level fat tree of switches with radix ports, cabled
 // at 4x NDR. Each pod has radix/2 leaves, as many spines, and (radix/2)² hosts;
 // (radix/2)² core switches join the pods.

@@ -1,0 +1,322 @@
+package fabric
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+// Where ibsim starts to number the nodes that have no GUID. It would give the
+// first router GUID 0, so the last two are our own.
+const (
+	firstCAGUID     mad.GUID = 0x100000
+	firstSwitchGUID mad.GUID = 0x200000
+	firstRouterGUID mad.GUID = 0x300000
+	firstSpareGUID  mad.GUID = 0x400000
+)
+
+// guidsUsed returns how many consecutive GUIDs ibsim sets aside for a node.
+func guidsUsed(typ wire.NodeType, ports int) mad.GUID {
+	if typ == wire.NodeSwitch {
+		return 1
+	}
+	return mad.GUID(ports) + 1
+}
+
+var (
+	nodeKeywords = map[string]wire.NodeType{
+		"switch": wire.NodeSwitch, "ca": wire.NodeCA, "hca": wire.NodeCA, "rt": wire.NodeRouter, "router": wire.NodeRouter,
+	}
+	guidKeywords = map[string]wire.NodeType{
+		"switchguid": wire.NodeSwitch, "switchguids": wire.NodeSwitch, "rtguid": wire.NodeRouter, "rtguids": wire.NodeRouter,
+		"caguid": wire.NodeCA, "caguids": wire.NodeCA, "hcaguid": wire.NodeCA, "hcaguids": wire.NodeCA,
+	}
+
+	// lookalike matches the remains of a line that must not pass for a banner.
+	lookalike = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`"\s*\[\d+\]|\d\]\s*"|^\[\d*\]?$|^\[\d+\](.*\[\d+\]|\s*\pL\S*$)`, // a port
+		`\b[SHR]-[0-9a-f]{16}\b|^\S*\s*\d+\s*"[^"]*"\s*(#|$)`,            // a node
+		`\b(switch|h?ca|rt)\s*\d+\s*"|guids?\s*=\s*0x`,                   // a node or its GUID, after other text
+		`\b0x[0-9a-f]{16}\s+(\d+x|\?\?)|\( '.*' - '`,                     // a line of ibnetdiscover -p
+	}, "|"))
+)
+
+// A netParser reads ibsim's net format, of which ibnetdiscover's output is a
+// case: a line for each node, under its settings and above its ports.
+type netParser struct {
+	draft   *draft
+	sawNode bool
+	node    *draftNode // which port lines belong to
+
+	next     draftNode // the settings for the next node
+	nextLine int       // where they start, or 0
+	masks    rateMasks
+	guids    [wire.NodeRouter + 1]guidCounter
+}
+
+// A guidCounter numbers the nodes of one type.
+type guidCounter struct {
+	base, next mad.GUID
+	stated     bool // next comes from the file
+}
+
+func newNetParser(d *draft) *netParser {
+	p := &netParser{draft: d, masks: defaultMasks}
+	p.guids[wire.NodeCA] = guidCounter{base: firstCAGUID, next: firstCAGUID}
+	p.guids[wire.NodeSwitch] = guidCounter{base: firstSwitchGUID, next: firstSwitchGUID}
+	p.guids[wire.NodeRouter] = guidCounter{base: firstRouterGUID, next: firstRouterGUID}
+	return p
+}
+
+func (p *netParser) parse(line int, text string) error {
+	c := cursor{rest: text}
+	switch {
+	case c.atEnd():
+		return nil
+	case c.accept("#"):
+		p.comment(c)
+		return nil
+	case c.accept("@["):
+		return malformed("ibsim's port aliases are not supported: name the node and the port")
+	case c.accept("["):
+		// Prompts, timestamps and shell jobs start with a bracket too.
+		after := c
+		after.span(isDigit)
+		if after.accept("]") && (after.sees(`"`) || after.sees("(") || after.sees("[")) {
+			return p.port(line, c)
+		}
+	default:
+		if known, err := p.keywordLine(line, c); known {
+			return err
+		}
+	}
+	if lookalike.MatchString(text) {
+		return malformed("%.60q looks like part of a node or a port, but cannot be read as one", text)
+	}
+	return nil
+}
+
+// keywordLine reads a line that starts with a word, if it is one of ours.
+func (p *netParser) keywordLine(line int, c cursor) (known bool, err error) {
+	key := strings.ToLower(c.span(unicode.IsLetter))
+	if typ, ok := nodeKeywords[key]; ok {
+		// A prompt such as "switch01:~#" is no node.
+		after := c
+		after.span(isDigit)
+		if after.atEnd() || after.sees(`"`) || strings.HasSuffix(after.rest, `"`) || strings.Contains(after.rest, `# "`) {
+			return true, p.header(line, typ, c)
+		}
+		return false, nil
+	}
+	switch {
+	case key == "include" && c.sees(`"`), key == "module" && c.sees("="), key == "do" && (p.sawNode || strings.Contains(c.rest, `"`)):
+		return true, malformed("ibsim's %q directive is not supported: write out the nodes and links in one file", key)
+	case c.accept("="):
+		known = p.setting(line, key, &c)
+	case guidKeywords[key] != 0 && c.accept("+"):
+		counter := &p.guids[guidKeywords[key]]
+		counter.next, counter.stated = counter.base+mad.GUID(c.number("an offset", 0, math.MaxUint64)), true
+		known = true
+	}
+	if known && !c.atEnd() && !c.sees("#") {
+		c.expected("the end of the line")
+	}
+	return known, c.err
+}
+
+// setting reads the value after "key=", and reports whether it knows the key.
+func (p *netParser) setting(line int, key string, c *cursor) bool {
+	switch key {
+	case "width", "speed", "extspeed":
+		return p.masks.set(key, c)
+	case "vendid":
+		p.next.VendorID = uint32(c.number("a vendor ID", 0, 1<<24-1))
+	case "devid":
+		p.next.DeviceID = uint16(c.number("a device ID", 0, math.MaxUint16))
+	case "sysimgguid":
+		p.next.SystemImageGUID = mad.GUID(c.number("a GUID", 0, math.MaxUint64))
+	default:
+		typ, ok := guidKeywords[key]
+		if !ok {
+			return false
+		}
+		guid := mad.GUID(c.number("a GUID", 0, math.MaxUint64))
+		p.guids[typ] = guidCounter{base: guid, next: guid, stated: true}
+		if port := c.portGUID(); typ == wire.NodeSwitch {
+			p.next.port0GUID = port
+		}
+	}
+	p.node, p.nextLine = nil, cmp.Or(p.nextLine, line)
+	return true
+}
+
+func (p *netParser) comment(c cursor) {
+	if !c.accept("Initiated from node") {
+		return
+	}
+	node := c.guid()
+	c.require("port")
+	if port := c.guid(); c.err == nil {
+		p.draft.originNode, p.draft.originPort = node, port
+	}
+}
+
+// header reads what follows the keyword in
+//
+//	Switch 36 "ID" # "description" enhanced port 0 lid 1 lmc 0
+func (p *netParser) header(line int, typ wire.NodeType, c cursor) error {
+	n := p.next
+	n.Type, n.line, n.masks = typ, line, p.masks
+	n.numPorts = uint8(c.number("a number of ports", 1, MaxPorts))
+	n.id = c.id()
+	n.Description = n.id
+	if c.accept("#") {
+		n.readComment(&c)
+	} else if !c.atEnd() {
+		c.expected(`"#" or the end of the line`)
+	}
+	if c.err != nil {
+		return c.err
+	}
+
+	counter := &p.guids[typ]
+	n.GUID = counter.next
+	guid, inID := guidInID(n.id)
+	if inID && !counter.stated {
+		n.GUID = guid
+	} else {
+		counter.next += guidsUsed(typ, int(n.numPorts))
+	}
+	n.guessedGUID = n.GUID == 0 || !inID && !counter.stated
+	counter.stated = false
+
+	// As in ibsim, the device ID alone carries over to later nodes.
+	p.next, p.nextLine = draftNode{Node: Node{DeviceID: n.DeviceID}}, 0
+	p.node, p.sawNode = &n, true
+	return p.draft.add(&n)
+}
+
+// readComment reads a node's description, which ibsim also takes without
+// quotes, and a switch's address.
+func (n *draftNode) readComment(c *cursor) {
+	if c.sees(`"`) {
+		n.Description = c.description(`"`)
+	} else {
+		text := " " + c.rest
+		end := len(text)
+		for _, marker := range [...]string{" enhanced port 0", " base port 0", " lid ", " lmc "} {
+			if i := strings.Index(text, marker); i >= 0 {
+				end = min(end, i)
+			}
+		}
+		n.Description, c.rest = cmp.Or(strings.TrimSpace(text[:end]), n.id), text[end:]
+	}
+	if n.Type != wire.NodeSwitch {
+		return
+	}
+	if n.EnhancedPort0 = c.accept("enhanced"); n.EnhancedPort0 || c.accept("base") {
+		c.require("port")
+		c.require("0")
+	}
+	n.lid, n.lmc = c.address()
+}
+
+// address reads "lid 1 lmc 0", either half of which may be missing.
+func (c *cursor) address() (lid mad.LID, lmc uint8) {
+	if c.accept("lid") {
+		lid = c.lid()
+	}
+	if c.accept("lmc") {
+		lmc = uint8(c.number("an LMC", 0, 7))
+	}
+	return lid, lmc
+}
+
+// port reads what follows the first bracket in
+//
+//	[1](GUID) "far ID"[2](far GUID) w=2 # lid 3 lmc 0 "far description" lid 4 4xNDR
+func (p *netParser) port(line int, c cursor) error {
+	if p.node == nil {
+		return malformed("a port with no Switch, Ca or Rt line above it")
+	}
+	e := cableEnd{line: line, masks: p.node.masks, far: portFacts{number: 1}}
+	e.near = c.portLabel()
+	e.farID = c.id()
+	if c.accept("[") {
+		e.far = c.portLabel()
+	}
+	for c.err == nil && !c.atEnd() && !c.sees("#") {
+		start := c.rest
+		if key := c.span(unicode.IsLetter); !c.accept("=") || !e.masks.set(strings.ToLower(key), &c) && !c.skipValue() {
+			c.rest = start
+			c.expected(`an option such as w=2, or "#"`)
+		}
+	}
+	if c.accept("#") {
+		e.readComment(&c, p.node.Type)
+	}
+	if c.err != nil {
+		return c.err
+	}
+	return p.node.addEnd(e)
+}
+
+// skipValue passes over the number of an option that ibsim would ignore too.
+func (c *cursor) skipValue() bool { return c.span(isDigit) != "" }
+
+// portLabel reads "1]", then any chassis port as in "[ext 7]", and any GUID.
+func (c *cursor) portLabel() (f portFacts) {
+	f.number = c.portNumber()
+	c.require("]")
+	if c.accept("[ext") {
+		c.span(isDigit)
+		c.require("]")
+	}
+	f.guid = c.portGUID()
+	return f
+}
+
+// readComment reads the addresses and the rate from a port's comment, unless
+// it is a person's remark.
+func (e *cableEnd) readComment(c *cursor, typ wire.NodeType) {
+	if rate, isRate := c.wholeRate(); isRate {
+		e.rate, e.hasRate = rate, true
+		return
+	}
+	if after := *c; !c.sees(`"`) && (!after.accept("lid") || !after.seesDigit() && !after.atEnd()) {
+		return
+	}
+	if typ != wire.NodeSwitch {
+		e.near.lid, e.lmc = c.address()
+	}
+	if c.sees(`"`) {
+		c.description(`"`)
+	}
+	e.far.lid, _ = c.address()
+	if c.seesDigit() || c.sees("??") {
+		e.rate, e.hasRate = c.rate(), true
+	}
+	// What --full and -g add after the rate says nothing new.
+}
+
+// wholeRate reports whether a rate is all that is left.
+func (c *cursor) wholeRate() (wire.LinkRate, bool) {
+	if !c.seesDigit() {
+		return wire.LinkRate{}, false
+	}
+	rate, err := wire.ParseLinkRate(c.rest)
+	return rate, err == nil
+}
+
+// finish returns an error and its line if the file ends in the middle of a node.
+func (p *netParser) finish() (line int, err error) {
+	if p.nextLine != 0 {
+		return p.nextLine, malformed("no Switch, Ca or Rt line follows these settings (is the file cut short?)")
+	}
+	return 0, nil
+}

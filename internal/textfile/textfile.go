@@ -1,0 +1,148 @@
+// Package textfile reads lines from text files as people really save them:
+// with any line ending, a byte order mark, in UTF-16, or from a terminal.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The reasons for which a file is refused.
+var (
+	ErrTooLarge = errors.New("too large")
+	ErrNotText  = errors.New("not a text file")
+)
+
+// Limits bounds the input, in bytes.
+type Limits struct {
+	File int64
+	Line int // in UTF-8, without the line ending
+}
+
+// terminalCodes matches the escape sequences that a shell leaves in a log
+// before a program's first line.
+var terminalCodes = regexp.MustCompile(`^(\x1b\[[0-?]*[ -/]*[@-~])+`)
+
+// Lines calls each for every line of r, numbered from 1 and without space at
+// its edges. Bytes that are not valid UTF-8 are passed on as they are.
+//
+// It stops at the first error, and returns it with the number of the line at
+// fault, or 0 if the file as a whole is.
+func Lines(r io.Reader, limits Limits, each func(number int, text string) error) (int, error) {
+	tooLarge := fmt.Errorf("%w: the limit for a file is %d bytes", ErrTooLarge, limits.File)
+	if knownSize(r) > limits.File {
+		return 0, tooLarge
+	}
+	source := &cappedReader{r: r, left: limits.File, tooLarge: tooLarge}
+	scanner := bufio.NewScanner(decode(source))
+	scanner.Buffer(nil, math.MaxInt) // splitLine enforces the limit
+	number := 0
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if source.err != nil {
+			return 0, nil, source.err // rather than pass on a line that was cut short
+		}
+		return splitLine(data, atEOF, limits.Line)
+	})
+	for scanner.Scan() {
+		number++
+		text := strings.TrimLeft(scanner.Text(), "\ufeff")
+		if strings.HasPrefix(text, "\x1b") {
+			text = terminalCodes.ReplaceAllString(text, "")
+		}
+		if err := each(number, strings.TrimSpace(text)); err != nil {
+			return number, err
+		}
+	}
+	switch {
+	case source.err != nil:
+		return 0, source.err
+	case scanner.Err() != nil:
+		return number + 1, scanner.Err()
+	}
+	return 0, nil
+}
+
+// splitLine ends a line at LF, CRLF or a lone CR.
+func splitLine(data []byte, atEOF bool, limit int) (advance int, line []byte, err error) {
+	end := 0
+	for end < len(data) && data[end] != '\n' && data[end] != '\r' {
+		end++
+	}
+	line, rest := data[:end], data[end:]
+	switch {
+	case bytes.IndexByte(line, 0) >= 0:
+		return 0, nil, fmt.Errorf("%w: it holds a NUL byte (unpack it first if it is compressed)", ErrNotText)
+	case end > limit:
+		return 0, nil, fmt.Errorf("%w: the limit for a line is %d bytes", ErrTooLarge, limit)
+	case bytes.HasPrefix(rest, []byte("\r\n")):
+		return end + 2, line, nil
+	case len(data) == 0, !atEOF && (len(rest) == 0 || string(rest) == "\r"):
+		return 0, nil, nil
+	}
+	return min(end+1, len(data)), line, nil
+}
+
+// decode turns UTF-16 into UTF-8. Without a byte order mark, UTF-16 shows by
+// the zero halves of its first two characters.
+func decode(r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	head, _ := buffered.Peek(4) // cappedReader remembers any error
+	if len(head) < 4 {
+		return buffered
+	}
+	var order unicode.Endianness
+	switch {
+	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
+		order = unicode.LittleEndian
+	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
+		order = unicode.BigEndian
+	default:
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder())
+}
+
+// knownSize returns the size of r if that can be had without reading, or else 0.
+func knownSize(r io.Reader) int64 {
+	switch r := r.(type) {
+	case interface{ Len() int }:
+		return int64(r.Len())
+	case fs.File:
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() {
+			return info.Size()
+		}
+	}
+	return 0
+}
+
+// A cappedReader fails once it has read more than left bytes.
+type cappedReader struct {
+	r        io.Reader
+	left     int64
+	tooLarge error
+	err      error // the first, other than io.EOF
+}
+
+func (c *cappedReader) Read(p []byte) (int, error) {
+	if c.err != nil {
+		return 0, c.err
+	}
+	n, err := c.r.Read(p)
+	if c.left -= int64(n); c.left < 0 {
+		err = c.tooLarge
+	}
+	if !errors.Is(err, io.EOF) {
+		c.err = err
+	}
+	return n, err
+}
