@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/madstack/madstack/mad"
 )
@@ -28,7 +29,9 @@ func (c *cursor) expected(what string) {
 }
 
 func (c *cursor) atEnd() bool {
-	c.rest = strings.TrimLeftFunc(c.rest, unicode.IsSpace)
+	if c.rest != "" && (c.rest[0] <= ' ' || c.rest[0] >= utf8.RuneSelf) {
+		c.rest = strings.TrimLeftFunc(c.rest, unicode.IsSpace)
+	}
 	return c.rest == ""
 }
 

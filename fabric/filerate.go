@@ -2,6 +2,8 @@ package fabric
 
 import (
 	"math/bits"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/madstack/madstack/mad/wire"
@@ -13,6 +15,8 @@ type rateMasks struct {
 	width, speed, extSpeed uint8
 	stated                 bool // by the file, rather than by default
 }
+
+var widthsByLanes = [...]wire.Width{wire.Width1x, wire.Width2x, wire.Width4x, wire.Width8x, wire.Width12x}
 
 var defaultMasks = rateMasks{width: uint8(wire.Width4x), speed: 1}
 
@@ -36,7 +40,7 @@ func (m *rateMasks) set(key string, c *cursor) bool {
 
 // best returns the fastest rate that m enables.
 func (m rateMasks) best() (r wire.LinkRate) {
-	for _, w := range [...]wire.Width{wire.Width1x, wire.Width2x, wire.Width4x, wire.Width8x, wire.Width12x} {
+	for _, w := range widthsByLanes {
 		if wire.Width(m.width)&w != 0 {
 			r.Width = w
 		}
@@ -63,31 +67,24 @@ func (m rateMasks) negotiate(far rateMasks) wire.LinkRate {
 
 // rate reads a rate as ibnetdiscover prints it: "4xHDR" or "4x HDR", with
 // question marks for a part that it does not know.
-func (c *cursor) rate() wire.LinkRate {
+func (c *cursor) rate() (r wire.LinkRate) {
 	start := c.rest
-	width := "??"
-	if !c.accept(width) {
-		width = c.span(isDigit) + "x"
-		c.require("x")
+	widthOK := c.accept("??")
+	if !widthOK {
+		lanes, _ := strconv.Atoi(c.span(isDigit))
+		if i := slices.IndexFunc(widthsByLanes[:], func(w wire.Width) bool { return w.Lanes() == lanes }); i >= 0 {
+			r.Width, widthOK = widthsByLanes[i], c.accept("x")
+		}
 	}
-	speed := c.word()
-	widthKnown, speedKnown := width != "??", !strings.HasPrefix(speed, "?")
-	if !widthKnown {
-		width = "4x"
+	word := c.word()
+	for speed := wire.SDR; speed <= wire.XDR; speed++ {
+		if strings.EqualFold(word, speed.String()) {
+			r.Speed = speed
+		}
 	}
-	if !speedKnown {
-		speed = "SDR"
-	}
-	r, err := wire.ParseLinkRate(width + speed)
-	if err != nil {
+	if !widthOK || r.Speed == wire.SpeedUnknown && !strings.HasPrefix(word, "?") {
 		c.rest = start
 		c.expected("a link rate such as 4xNDR")
-	}
-	if !widthKnown {
-		r.Width = 0
-	}
-	if !speedKnown {
-		r.Speed = wire.SpeedUnknown
 	}
 	return r
 }

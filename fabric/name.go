@@ -78,7 +78,7 @@ func ParseName(s string) Name {
 
 // guidInID reads a node ID as ibnetdiscover makes them, such as S-0002c90300000001.
 func guidInID(id string) (mad.GUID, bool) {
-	if len(id) != 18 || id[1] != '-' || !strings.Contains("SHRshr", id[:1]) {
+	if len(id) != 18 || id[1] != '-' || !strings.ContainsAny(id[:1], "SHRshr") {
 		return 0, false
 	}
 	guid, err := strconv.ParseUint(id[2:], 16, 64)

@@ -105,13 +105,10 @@ func (p *netParser) parse(line int, text string) error {
 func (p *netParser) keywordLine(line int, c cursor) (known bool, err error) {
 	key := strings.ToLower(c.span(unicode.IsLetter))
 	if typ, ok := nodeKeywords[key]; ok {
-		// A prompt such as "switch01:~#" is no node.
-		after := c
-		after.span(isDigit)
-		if after.atEnd() || after.sees(`"`) || strings.HasSuffix(after.rest, `"`) || strings.Contains(after.rest, `# "`) {
-			return true, p.header(line, typ, c)
+		if !meantAsHeader(c) {
+			return false, nil
 		}
-		return false, nil
+		return true, p.header(line, typ, c)
 	}
 	switch {
 	case key == "include" && c.sees(`"`), key == "module" && c.sees("="), key == "do" && (p.sawNode || strings.Contains(c.rest, `"`)):
@@ -127,6 +124,18 @@ func (p *netParser) keywordLine(line int, c cursor) (known bool, err error) {
 		c.expected("the end of the line")
 	}
 	return known, c.err
+}
+
+// meantAsHeader tells what follows a node's keyword, even if damaged, from a
+// prompt such as "switch01:~#" or a sentence about a switch.
+func meantAsHeader(c cursor) bool {
+	spaced := strings.IndexFunc(c.rest, unicode.IsSpace) == 0
+	numbered := c.span(isDigit) != ""
+	if c.atEnd() || c.sees(`"`) || strings.HasSuffix(c.rest, `"`) || strings.Contains(c.rest, `# "`) {
+		return true
+	}
+	id, _, _ := strings.Cut(c.rest, "#")
+	return spaced && numbered && (len(strings.Fields(id)) <= 1 || strings.ContainsAny(id, `"'“`))
 }
 
 // setting reads the value after "key=", and reports whether it knows the key.

@@ -106,6 +106,9 @@ func (p *portListParser) parse(line int, text string) error {
 	if err != nil {
 		return err
 	}
+	if !strings.Contains(names, pairSeparator) {
+		names = strings.ReplaceAll(names, "\u00a0", " ") // as pasted from a web page
+	}
 	nearName, farName, ok := strings.Cut(names, pairSeparator)
 	if !ok {
 		return malformed("want two descriptions, as in ( 'near' - 'far' )")

@@ -29,9 +29,9 @@ type Limits struct {
 	Line int // in UTF-8, without the line ending
 }
 
-// terminalCodes matches the escape sequences that a shell leaves in a log
-// before a program's first line.
-var terminalCodes = regexp.MustCompile(`^(\x1b\[[0-?]*[ -/]*[@-~])+`)
+// terminalCodes matches the escape sequences that shells and colouring tools
+// leave at the edges of a line. Those within it may be data.
+var terminalCodes = regexp.MustCompile(`^(\x1b\[[0-?]*[ -/]*[@-~])+|(\x1b\[[0-?]*[ -/]*[@-~])+$`)
 
 // Lines calls each for every line of r, numbered from 1 and without space at
 // its edges. Bytes that are not valid UTF-8 are passed on as they are.
@@ -56,7 +56,7 @@ func Lines(r io.Reader, limits Limits, each func(number int, text string) error)
 	for scanner.Scan() {
 		number++
 		text := strings.TrimLeft(scanner.Text(), "\ufeff")
-		if strings.HasPrefix(text, "\x1b") {
+		if strings.Contains(text, "\x1b") {
 			text = terminalCodes.ReplaceAllString(text, "")
 		}
 		if err := each(number, strings.TrimSpace(text)); err != nil {
