@@ -40,7 +40,7 @@ type SwitchInfo struct {
 	DefaultMulticastNotPrimaryPort uint8    `wire:"80,mask=6"`
 	Lifetime                       TimeCode `wire:"88:5,mask=7"`
 	PortStateChange                bool     `wire:"93,mask=8"` // a Set of true clears it
-	OptimizedSLToVL                uint8    `wire:"94:2,mask=9"`
+	OptimizedSLToVL                uint8    `wire:"94:2,mask=9,name=optimized_sl_to_vl"`
 	LIDsPerPort                    uint16   `wire:"96,mask=10"`
 	PartitionEnforcementCap        uint16   `wire:"112,mask=11"`
 	InboundEnforcementCap          bool     `wire:"128,mask=12"`
