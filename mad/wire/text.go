@@ -20,8 +20,6 @@ func (t Text) String() string { return string(untilNUL(t[:])) }
 func (t *Text) equal(other *Text) bool { return bytes.Equal(untilNUL(t[:]), untilNUL(other[:])) }
 
 func untilNUL(b []byte) []byte {
-	if end := bytes.IndexByte(b, 0); end >= 0 {
-		return b[:end]
-	}
-	return b
+	text, _, _ := bytes.Cut(b, []byte{0})
+	return text
 }
