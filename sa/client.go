@@ -1,0 +1,147 @@
+package sa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/qp1"
+)
+
+// ErrNoSM is wrapped by the error for a port through which no SA can be reached yet.
+var ErrNoSM = errors.New("no subnet manager is reachable")
+
+// wellKnownGUID addresses the SA where a GRH is needed.
+const wellKnownGUID mad.GUID = 0x0200000000000002
+
+// Config sets up a [Client].
+type Config struct {
+	// SMKey makes the client trusted, if it is the SA's key. An SA ignores a wrong one in silence.
+	SMKey mad.Key
+}
+
+// A Client queries the SA of the local port's subnet, and follows it when the
+// master subnet manager moves. It is safe for concurrent use.
+type Client struct {
+	service *mad.Service
+	general *qp1.Client
+	config  Config
+}
+
+// NewClient returns a client that borrows service. It fails at once, with an
+// error that wraps [ErrNoSM], if the port is not active or knows no subnet manager.
+func NewClient(ctx context.Context, service *mad.Service, config Config) (*Client, error) {
+	general, err := qp1.NewClient(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPort(general.Port()); err != nil {
+		return nil, err
+	}
+	return &Client{service: service, general: general, config: config}, nil
+}
+
+func checkPort(port mad.Port) error {
+	switch {
+	case port.State == mad.PortDown:
+		return fmt.Errorf("%w: %v is Down; check its cable and the switch port", ErrNoSM, port)
+	case port.SMLID == 0:
+		return fmt.Errorf("%w: %v has SM LID 0; start a subnet manager, such as opensm", ErrNoSM, port)
+	case port.State != mad.PortActive:
+		return fmt.Errorf("%w: %v is %v, not Active; check that a subnet manager is running", ErrNoSM, port, port.State)
+	}
+	return nil
+}
+
+// Port returns the local port as it was last read.
+func (c *Client) Port() mad.Port { return c.general.Port() }
+
+func (c *Client) addr() mad.Addr {
+	port := c.general.Port()
+	return c.general.Addr(port.SMLID, port.SMSL, port.GID.Prefix().GID(wellKnownGUID))
+}
+
+// diagnose looks into a failed request to the SA at asked. It returns nil if
+// the SA has moved since, so that the request is worth repeating.
+func (c *Client) diagnose(ctx context.Context, asked mad.Addr, err error) error {
+	if _, silent := errors.AsType[*mad.TimeoutError](err); !silent {
+		return err
+	}
+	if port, portErr := c.general.Refresh(ctx); portErr == nil {
+		if portErr = checkPort(port); portErr != nil {
+			return fmt.Errorf("%w; %w", err, portErr)
+		}
+		if c.addr() != asked {
+			return nil
+		}
+	}
+	causes := "the subnet manager is overloaded, on standby or still sweeping; " +
+		"the path to it loses packets; or it does not serve this attribute"
+	if c.config.SMKey != 0 {
+		causes = "the SM_Key is wrong; " + causes
+	}
+	return fmt.Errorf("%w; an SA is silent when %s", err, causes)
+}
+
+// call sends a request whose answer is one record, and decodes that.
+func (c *Client) call(ctx context.Context, method mad.Method, q RawQuery, answer wire.Attribute) error {
+	var request [mad.Size]byte
+	q.put(&request, method, c.config.SMKey)
+	for {
+		to := c.addr()
+		response, err := c.service.Do(ctx, to, request[:], c.general.Policy())
+		if err == nil {
+			err = answer.Decode(response.Bytes()[dataOffset:])
+			response.Release()
+			return err
+		}
+		if err = c.diagnose(ctx, to, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Info asks the SA what it can do.
+func (c *Client) Info(ctx context.Context) (wire.ClassPortInfo, error) {
+	var info wire.ClassPortInfo
+	err := c.call(ctx, mad.Get, RawQuery{Attr: wire.AttrClassPortInfo}, &info)
+	return info, err
+}
+
+// Get returns the one record that meets the conditions. Otherwise the error
+// wraps [StatusNoRecords] or [StatusTooManyRecords].
+func Get[T any, P wire.Record[T]](ctx context.Context, c *Client, conds ...wire.Cond[T]) (T, error) {
+	var record T
+	err := c.call(ctx, mad.Get, rawQuery[T, P](wire.Where(conds...)), P(&record))
+	return record, err
+}
+
+// Table yields the records that meet the conditions, while the rest still
+// arrive. If the table is not whole, the last pair has an error. Records are
+// copies, and leaving the loop early ends the transfer and leaks nothing.
+func Table[T any, P wire.Record[T]](ctx context.Context, c *Client, conds ...wire.Cond[T]) iter.Seq2[T, error] {
+	return records[T, P](ctx, c, mad.GetTable, rawQuery[T, P](wire.Where(conds...)))
+}
+
+func records[T any, P wire.Pointer[T]](ctx context.Context, c *Client, method mad.Method, q RawQuery) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		rows := c.rows(ctx, method, q)
+		defer rows.Close()
+		var record, none T
+		for rows.Next() {
+			if err := P(&record).Decode(rows.Record()); err != nil {
+				yield(none, err)
+				return
+			}
+			if !yield(record, nil) {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(none, err)
+		}
+	}
+}

@@ -1,0 +1,8 @@
+// Package sa is both ends of subnet administration (SA): the database through
+// which a subnet manager tells hosts about nodes, paths, groups and services.
+//
+// A [Client] asks. [Get] returns one record and [Table] yields many while they
+// still arrive. Conditions such as wire.Path.DLID.Is(lid) select them.
+//
+// A [Server] answers, from the [Subnet] that its subnet manager publishes.
+package sa

@@ -1,0 +1,234 @@
+package sa
+
+import (
+	"math"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+const pathRecordSize = 64
+
+// A pathEnd is the ports that one end of a path query admits, and their LID if it names one.
+type pathEnd struct {
+	ports []EndPort
+	lid   mad.LID
+}
+
+// lids returns the first LID to use on port, and how many there are.
+func (e pathEnd) lids(port *EndPort) (mad.LID, int) {
+	if e.lid != 0 {
+		return e.lid, 1
+	}
+	return port.Node.LID, port.lidCount()
+}
+
+func (e pathEnd) lidTotal() (total int) {
+	for i := range e.ports {
+		_, count := e.lids(&e.ports[i])
+		total += count
+	}
+	return total
+}
+
+// A pathQuery is a PathRecord query, resolved against the subnet.
+type pathQuery struct {
+	subnet    Subnet
+	requester *EndPort
+	want      wire.PathRecord
+	mask      wire.Mask
+	from, to  pathEnd
+	perPair   int
+}
+
+func (r *request) paths() error {
+	q := pathQuery{subnet: r.Subnet, requester: r.requester, mask: r.mask, perPair: math.MaxInt}
+	if q.want.Decode(r.Data()) != nil {
+		return StatusInvalidRequest
+	}
+	if err := q.validate(); err != nil {
+		return err
+	}
+	var fromOK, toOK bool
+	q.from, fromOK = r.pathEnd(q.has(wire.Path.SGID.Mask()), q.want.SGID, q.has(wire.Path.SLID.Mask()), q.want.SLID)
+	q.to, toOK = r.pathEnd(q.has(wire.Path.DGID.Mask()), q.want.DGID, q.has(wire.Path.DLID.Mask()), q.want.DLID)
+	if !fromOK || !toOK {
+		return StatusInvalidRequest
+	}
+	if r.Header.Method == mad.Get {
+		return r.onePath(&q)
+	}
+	if q.has(wire.Path.NumbPath.Mask()) {
+		q.perPair = int(q.want.NumbPath)
+	}
+	t, err := r.newTable(new(wire.PathRecord), q.mostPaths())
+	if err != nil {
+		return err
+	}
+	q.each(func(path wire.PathRecord) bool {
+		path.Put(t.next())
+		return true
+	})
+	return r.replyTable(t)
+}
+
+// onePath is the SA's most frequent answer, so it allocates nothing.
+func (r *request) onePath(q *pathQuery) error {
+	var encoded [pathRecordSize]byte
+	count := 0
+	q.perPair = 1
+	q.each(func(path wire.PathRecord) bool {
+		path.Put(encoded[:])
+		count++
+		return count < 2
+	})
+	if err := onlyOne(count); err != nil {
+		return err
+	}
+	return r.replyEncoded(encoded[:])
+}
+
+func (q *pathQuery) has(bits wire.Mask) bool { return q.mask&bits != 0 }
+
+func (q *pathQuery) validate() error {
+	switch id := wire.Path.ServiceID.Mask(); {
+	case q.has(id) && q.mask&id != id:
+		return StatusInsufficientComponents
+	case q.has(wire.Path.MTU.Mask()) && q.want.MTUSelector != wire.SelectorBest && q.want.MTU.Bytes() == 0,
+		q.has(wire.Path.Rate.Mask()) && q.want.RateSelector != wire.SelectorBest && q.want.Rate.Mbps() == 0:
+		return StatusInvalidRequest
+	}
+	return nil
+}
+
+// pathEnd fails if the GID and the LID belong to different ports.
+func (v *view) pathEnd(hasGID bool, gid mad.GID, hasLID bool, lid mad.LID) (pathEnd, bool) {
+	switch {
+	case hasGID && hasLID:
+		byGID, byLID := v.withGID(gid), v.withLID(lid)
+		if byGID == nil || byLID == nil {
+			return pathEnd{}, true
+		}
+		return pathEnd{byLID, lid}, &byGID[0] == &byLID[0]
+	case hasGID:
+		return pathEnd{ports: v.withGID(gid)}, true
+	case hasLID:
+		return pathEnd{v.withLID(lid), lid}, true
+	}
+	return pathEnd{ports: v.ports}, true
+}
+
+// mostPaths bounds the answer without walking a single route.
+func (q *pathQuery) mostPaths() int {
+	const mostPerPair = 1 << 14
+	return min(q.from.lidTotal()*q.to.lidTotal(), len(q.from.ports)*len(q.to.ports)*min(q.perPair, mostPerPair))
+}
+
+func (q *pathQuery) each(yield func(wire.PathRecord) bool) {
+	for i := range q.from.ports {
+		from := &q.from.ports[i]
+		if !q.requester.sees(from) {
+			continue
+		}
+		for j := range q.to.ports {
+			if to := &q.to.ports[j]; q.requester.sees(to) && !q.eachOfPair(from, to, yield) {
+				return
+			}
+		}
+	}
+}
+
+// eachOfPair prefers the paths whose two LIDs have the same offset, since no two of those share a LID.
+func (q *pathQuery) eachOfPair(from, to *EndPort, yield func(wire.PathRecord) bool) bool {
+	path := wire.PathRecord{
+		SGID: from.gid(), DGID: to.gid(), Reversible: true, PKey: q.partition(from, to),
+		MTUSelector: wire.SelectorExactly, RateSelector: wire.SelectorExactly, LifetimeSelector: wire.SelectorExactly,
+	}
+	if path.PKey == 0 {
+		return true
+	}
+	firstSLID, slids := q.from.lids(from)
+	firstDLID, dlids := q.to.lids(to)
+	left := q.perPair
+	for n := 0; n < 2*slids*dlids && left > 0; n++ {
+		preference, i, j := n/(slids*dlids), n/dlids%slids, n%dlids
+		if (i == j) != (preference == 0) {
+			continue
+		}
+		path.SLID, path.DLID, path.Preference = firstSLID+mad.LID(i), firstDLID+mad.LID(j), uint8(preference)
+		if route, ok := q.subnet.Route(from.Node.LID, path.DLID); ok && q.fit(&path, route) {
+			if left--; !yield(path) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// partition returns the key that the path carries, or 0 if the ports cannot talk.
+func (q *pathQuery) partition(from, to *EndPort) mad.PKey {
+	if !q.has(wire.Path.PKey.Mask()) {
+		return from.sharedKey(to)
+	}
+	if from.canTalk(to, q.want.PKey) {
+		return q.want.PKey
+	}
+	return 0
+}
+
+// fit fills in what the route offers, lowered as far as the query asks, and reports whether that satisfies it.
+func (q *pathQuery) fit(path *wire.PathRecord, route Route) bool {
+	path.MTU, path.Rate, path.Lifetime, path.SL = route.MTU, route.Rate, route.Lifetime, route.SL
+	bounded := wire.Path.MTU.Mask() | wire.Path.Rate.Mask() | wire.Path.Lifetime.Mask()
+	if q.has(wire.Path.SL.Mask()) {
+		path.SL = q.want.SL
+	}
+	if !q.has(bounded) {
+		return true
+	}
+	w := &q.want
+	if q.has(wire.Path.MTU.Mask()) {
+		path.MTU = lowered(path.MTU, w.MTU, q.selector(wire.Path.MTU.SelectorMask(), w.MTUSelector), wire.MTU256)
+	}
+	if q.has(wire.Path.Lifetime.Mask()) {
+		path.Lifetime = lowered(path.Lifetime, w.Lifetime, q.selector(wire.Path.Lifetime.SelectorMask(), w.LifetimeSelector), 0)
+	}
+	if q.has(wire.Path.Rate.Mask()) && q.selector(wire.Path.Rate.SelectorMask(), w.RateSelector) == wire.SelectorLess {
+		path.Rate = rateBelow(path.Rate, w.Rate)
+	}
+	selectors := wire.Path.MTU.SelectorMask() | wire.Path.Rate.SelectorMask() | wire.Path.Lifetime.SelectorMask()
+	return path.Matches(w, q.mask&(bounded|selectors))
+}
+
+func (q *pathQuery) selector(bit wire.Mask, given wire.Selector) wire.Selector {
+	if q.has(bit) {
+		return given
+	}
+	return wire.SelectorExactly
+}
+
+// lowered returns the largest code up to offered that could satisfy the selector.
+func lowered[T ~uint8](offered, bound T, selector wire.Selector, least T) T {
+	switch {
+	case selector == wire.SelectorExactly:
+		return min(offered, bound)
+	case selector == wire.SelectorLess && bound > least:
+		return min(offered, bound-1)
+	}
+	return offered
+}
+
+// rateBelow returns the fastest rate up to offered that is slower than bound, or else offered.
+func rateBelow(offered, bound wire.Rate) wire.Rate {
+	const codes = 64
+	if offered.Compare(bound) < 0 {
+		return offered
+	}
+	best, bestMbps := offered, 0
+	for rate := range wire.Rate(codes) {
+		if mbps := int(rate.Mbps()); mbps > bestMbps && rate.Compare(bound) < 0 {
+			best, bestMbps = rate, mbps
+		}
+	}
+	return best
+}
