@@ -6,7 +6,8 @@
 // binds [ClientSocket] and sends [Connect]; the simulator picks a slot and
 // connects its socket to the client's. Each [Control] is answered, in order, by
 // one of the same type or of type [Refused]. MADs travel between the client's
-// socket and the slot's, each after an [Envelope].
+// socket and the slot's, each after an [Envelope]. A datagram of the wrong size
+// is ignored; clients send empty ones to learn whether the simulator is alive.
 package ibsimwire
 
 import "fmt"

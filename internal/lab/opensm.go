@@ -54,11 +54,13 @@ func (sm *OpenSM) Restart() {
 	sm.Stop()
 	Need(t, "opensm")
 	var wrapper string
+	env := append(s.environ(), "OSM_TMP_DIR="+sm.dir, "OSM_CACHE_DIR="+sm.dir)
 	if sm.config.Plain {
 		Need(t, "ibsim-run")
 		wrapper, _ = find("ibsim-run") // Need has found it
 	} else {
-		wrapper = s.stock("opensm")
+		// ibsim-run needs no such setting, and with it OpenSM crashes on a subnet that is already up.
+		wrapper, env = s.stock("opensm"), append(env, "SIM_SET_ISSM=1")
 	}
 	program, _ := find("opensm")
 	log := sm.path("log")
@@ -66,7 +68,7 @@ func (sm *OpenSM) Restart() {
 	const flushLog = "-d2"
 	cmd := exec.Command(wrapper, append([]string{program, flushLog, "-s", "0", "-P", sm.path("partitions"), "-f", log}, sm.config.Args...)...)
 	cmd.Dir = sm.dir // ibsim-run builds a false sysfs there
-	cmd.Env = append(s.environ(), "SIM_SET_ISSM=1", "OSM_TMP_DIR="+sm.dir, "OSM_CACHE_DIR="+sm.dir)
+	cmd.Env = env
 	sm.process = start(t, cmd, sm.path("output"))
 	sm.process.await(t, "the subnet was up", log, func(text string) bool {
 		return strings.Contains(text, "SUBNET UP") || strings.Contains(text, "Entering STANDBY state")

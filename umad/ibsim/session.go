@@ -171,6 +171,9 @@ func (s *session) exchange(question ibsimwire.Control) (ibsimwire.Control, error
 // probe fails if the simulator has exited, which a reader of datagrams is never told.
 // ibsim ignores an empty message, so a stopped one owes no answer for it.
 func (s *session) probe() error {
+	if hasUnread(s.control) {
+		return nil // it is alive, and its short queue must keep room for Disconnect
+	}
 	raw, err := s.control.SyscallConn()
 	if err != nil {
 		return err
