@@ -36,7 +36,7 @@ func TestIoctlEncodingAgreesWithPPC64LEHeaders(t *testing.T) {
 func TestOffsets(t *testing.T) {
 	var f frame
 	var r registration
-	h := &f.header
+	var h header
 	for want, got := range map[uintptr]uintptr{
 		4: unsafe.Offsetof(h.status), 8: unsafe.Offsetof(h.timeoutMS), 20: unsafe.Offsetof(h.qpn), 28: unsafe.Offsetof(h.lid),
 		30: unsafe.Offsetof(h.sl), 31: unsafe.Offsetof(h.pathBits), 32: unsafe.Offsetof(h.hasGRH), 33: unsafe.Offsetof(h.gidIndex),

@@ -27,7 +27,7 @@ var thisHost = &host{
 
 func read(fd uintptr, b []byte) (int, error) {
 	for {
-		if n, err := unix.Read(int(fd), b); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if n, err := unix.Read(int(fd), b); err != unix.EINTR {
 			return n, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,7 +89,7 @@ func TestSendUsesOneAgentForEachQP(t *testing.T) {
 		if got := fmt.Sprintf("agent %d on QP%d, %d ms", f.header.agent, k.agents[f.header.agent].qpn, f.header.timeoutMS); got != want {
 			t.Errorf("packet %d: %s, want %s", i, got, want)
 		}
-		if padded := append(packets[i].Data, make([]byte, mad.Size)...); !bytes.Equal(f.data[:mad.Size], padded[:mad.Size]) {
+		if padded := slices.Concat(packets[i].Data, make([]byte, mad.Size)); !bytes.Equal(f.data[:mad.Size], padded[:mad.Size]) {
 			t.Errorf("packet %d is not padded with zeros: %x", i, f.data[:mad.Size])
 		}
 	}

@@ -234,6 +234,18 @@ func TestExitIsNoticed(t *testing.T) {
 	}
 }
 
+func TestExitDuringAQuestionIsNoticed(t *testing.T) {
+	f := startFake(t)
+	transport := f.dial(0)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(20*time.Millisecond, func() { f.exit(); cancel() })
+	if _, err := transport.Port(ctx); !errors.Is(err, mad.ErrDeviceGone) {
+		t.Error(err)
+	}
+}
+
 func TestRoundTripDoesNotAllocate(t *testing.T) {
 	f := startFake(t)
 	transport := f.dial(0)

@@ -140,7 +140,7 @@ func (s *session) ask(ctx context.Context, wait time.Duration, kind ibsimwire.Ty
 
 	answer, err := s.exchange(ibsimwire.Control{Slot: s.slot, Type: kind, Data: data})
 	switch {
-	case isHangUp(err):
+	case isHangUp(err), err != nil && isHangUp(s.probe()): // it may have exited with our question unanswered
 		err = fmt.Errorf("%w: %w", mad.ErrDeviceGone, errExited)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = context.Cause(ctx)
