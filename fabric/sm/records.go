@@ -1,0 +1,112 @@
+package sm
+
+import (
+	"iter"
+
+	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/sa"
+)
+
+// describe readies a programmed subnet for the SA, with its end ports in order of LID.
+func (s *subnet) describe(prefix mad.GIDPrefix, smInfo func() wire.SMInfo) {
+	s.smInfo, s.published = smInfo, make([]sa.EndPort, 0, len(s.ends))
+	for lid, owner := range s.owners {
+		if owner == none || int(s.ends[owner].lid) != lid {
+			continue
+		}
+		end := &s.ends[owner]
+		node := end.port.Node
+		record := wire.NodeRecord{LID: end.lid, NodeInfo: node.Info, Description: node.Description}
+		if !node.IsSwitch() {
+			record.PortGUID, record.LocalPort = end.port.GUID, end.port.Number
+		}
+		s.published = append(s.published, sa.EndPort{
+			Node: record, Prefix: prefix, LMC: end.lmc, PKeys: end.pkeys, MTU: end.capacity.mtu, Rate: end.capacity.rate,
+		})
+	}
+}
+
+// EndPorts implements [sa.Subnet].
+func (s *subnet) EndPorts() []sa.EndPort { return s.published }
+
+// Route implements [sa.Subnet], by following the tables as a packet would.
+func (s *subnet) Route(from, to mad.LID) (sa.Route, bool) {
+	source, target := s.owner(from), s.owner(to)
+	if source == none || target == none {
+		return sa.Route{}, false
+	}
+	first, last := &s.ends[source], &s.ends[target]
+	least := first.capacity.limit(last.capacity)
+	if source == target {
+		return sa.Route{MTU: least.mtu, Rate: least.rate}, true
+	}
+	// The subnet is connected and its routes are shortest, so the walk ends.
+	for at, column := first.home, s.blocks.column(to); at != last.home; {
+		sw := &s.switches[at]
+		e := &sw.exits[sw.table[column]]
+		at, least = e.next, least.limit(e.capacity)
+	}
+	return sa.Route{MTU: least.mtu, Rate: least.rate, Lifetime: packetLifetime}, true
+}
+
+// Records implements [sa.Subnet].
+func (s *subnet) Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute] {
+	return func(yield func(wire.Attribute) bool) {
+		owner := s.owner(lid)
+		if owner == none {
+			return
+		}
+		switch end := &s.ends[owner]; {
+		case attr == wire.AttrPortInfoRecord:
+			portRecords(end, yield)
+		case attr == wire.AttrLinkRecord:
+			s.linkRecords(owner, yield)
+		case attr == wire.AttrSwitchInfoRecord && end.port.Node.IsSwitch():
+			yield(&wire.SwitchInfoRecord{LID: end.lid, SwitchInfo: *end.port.Node.Switch})
+		case attr == wire.AttrSMInfoRecord && owner == 0:
+			yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: s.smInfo()})
+		}
+	}
+}
+
+// ports returns the ports that go by end's LID.
+func (end *endPort) ports() []sweep.Port {
+	node, number := end.port.Node, int(end.port.Number)
+	if node.IsSwitch() {
+		return node.Ports
+	}
+	return node.Ports[number : number+1]
+}
+
+func portRecords(end *endPort, yield func(wire.Attribute) bool) {
+	record, ports := wire.PortInfoRecord{LID: end.lid}, end.ports()
+	for i := range ports {
+		record.Port, record.PortInfo = ports[i].Number, ports[i].Info
+		if ports[i].HasInfo && !yield(&record) {
+			return
+		}
+	}
+}
+
+func (s *subnet) linkRecords(owner int32, yield func(wire.Attribute) bool) {
+	end := &s.ends[owner]
+	record := wire.LinkRecord{FromLID: end.lid}
+	link := func(near *sweep.Port, far int32) bool {
+		record.FromPort, record.ToPort, record.ToLID = near.Number, near.Peer.Number, s.ends[far].lid
+		return yield(&record)
+	}
+	switch node := end.port.Node; {
+	case node.IsSwitch():
+		for number, e := range s.switches[end.home].exits {
+			if e.end != none && !link(&node.Ports[number], e.end) {
+				return
+			}
+		}
+	case end.home != none:
+		link(end.port, s.switches[end.home].end)
+	default:
+		link(end.port, 1-owner) // two adapters are the whole subnet
+	}
+}
