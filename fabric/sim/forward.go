@@ -1,0 +1,88 @@
+package sim
+
+import "github.com/madstack/madstack/mad"
+
+// A frame is one MAD.
+type frame [mad.Size]byte
+
+func (f *frame) class() mad.Class { return mad.Class(f[1]) }
+
+// A packet is a MAD in flight, with what its link and transport headers would hold.
+//
+// The functions that move one return the port by which it enters the node
+// where it stops, or nil if it is lost.
+type packet struct {
+	frame      *frame
+	slid, dlid mad.LID
+	qp         mad.QPN
+	pkey       mad.PKey
+}
+
+// carry takes a packet from an end port to the host that receives it. If an
+// agent answers on the way, the packet becomes the response.
+func (f *Fabric) carry(from *port, p *packet) *port {
+	in := f.travel(from, p)
+	if in == nil || !answer(in, p.frame) {
+		return in
+	}
+	from = in.endPort()
+	if !from.owns(p.dlid) {
+		p.dlid = from.info.BaseLID
+	}
+	p.slid, p.dlid = p.dlid, p.slid
+	return f.travel(from, p)
+}
+
+func (f *Fabric) travel(from *port, p *packet) *port {
+	if p.frame.class() == mad.ClassSubnDirected {
+		return f.direct(from, p)
+	}
+	return f.forward(from, p)
+}
+
+// forward moves a packet from an end port by its destination LID.
+func (f *Fabric) forward(from *port, p *packet) *port {
+	if !p.dlid.IsUnicast() || !from.carries(p) {
+		return nil
+	}
+	if from.owns(p.dlid) {
+		return from
+	}
+	in := from
+	if !from.node.isSwitch {
+		in = from.cross(p)
+	}
+	// A route that outlasts the switches has met one twice, and would for ever.
+	for left := f.switches; in != nil && in.node.isSwitch; left-- {
+		out := in.node.exit(p.dlid)
+		if out == nil || out == in || left == 0 {
+			return nil
+		}
+		if out.number == 0 {
+			break
+		}
+		in = out.cross(p)
+	}
+	if in == nil || !in.endPort().owns(p.dlid) || !in.endPort().carries(p) {
+		return nil
+	}
+	return in
+}
+
+// carries reports whether the port's state lets a packet through. SMPs need only a trained link.
+func (p *port) carries(packet *packet) bool {
+	return p.info.State == mad.PortActive || packet.qp == 0 && p.info.State != mad.PortDown
+}
+
+// cross moves a packet over the port's cable.
+func (p *port) cross(packet *packet) *port {
+	peer := p.peer
+	if peer == nil || !p.carries(packet) || !peer.carries(packet) {
+		return nil
+	}
+	if packet.qp != 0 && (p.info.PartitionEnforcementOutbound && !p.inPartition(packet.pkey) ||
+		peer.info.PartitionEnforcementInbound && !peer.inPartition(packet.pkey)) {
+		return nil
+	}
+	return peer
+}
