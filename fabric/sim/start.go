@@ -1,0 +1,36 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/sm"
+	"github.com/madstack/madstack/mad"
+)
+
+// smWindow is wide because simulated switches, unlike real ones, never drop an SMP.
+const smWindow = 512
+
+// Start is [New], with a subnet manager running on config.SMHost. It returns
+// once the subnet is up and its SA answers. The context bounds the bring-up
+// only: [Fabric.Close] stops the manager.
+func Start(ctx context.Context, topology *fabric.Topology, config Config) (*Fabric, error) {
+	f, err := New(topology, config)
+	if err != nil {
+		return nil, err
+	}
+	transport, err := f.Attach(config.SMHost)
+	if err != nil {
+		return nil, err
+	}
+	service := mad.NewService(transport, mad.Config{})
+	manager, err := sm.Start(ctx, service, sm.Config{Window: smWindow})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("bring up the simulated subnet: %w", err), service.Close(), f.Close())
+	}
+	f.stopSM = sync.OnceValue(func() error { return errors.Join(manager.Close(), service.Close()) })
+	return f, nil
+}
