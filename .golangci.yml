@@ -30,6 +30,9 @@ linters:
         - fmt.Fprintln
   exclusions:
     rules:
+      - linters: [gocritic]
+        path: _test\.go
+        text: exitAfterDefer # examples end with log.Fatal, as the standard library's do
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(\)'
 formatters:

@@ -10,8 +10,9 @@ import (
 )
 
 // A Handler serves one incoming request. If its error wraps a [Status], the
-// service answers with that status; any other error is counted and logged, and
-// the request goes unanswered. A peer that retries may bring the same request twice.
+// service answers with that status. Any other error, a [*StatusError] from a call
+// of its own included, is counted and logged, and the request goes unanswered.
+// A peer that retries may bring the same request twice.
 type Handler func(w Responder, r Request) error
 
 // A Request is an incoming message, reassembled if it came by RMPP. Its bytes
@@ -172,7 +173,11 @@ func (r *Registration) work() {
 func (r *Registration) serve(request Request) error {
 	w := r.service.responder(request.From, request.Header, request.Bytes())
 	err := r.handler(w, request)
-	if status, ok := errors.AsType[Status](err); ok {
+	if err == nil {
+		return nil
+	}
+	_, anothers := errors.AsType[*StatusError](err)
+	if status, ok := errors.AsType[Status](err); ok && !anothers {
 		return w.Fail(status)
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -144,8 +145,7 @@ func (b Buf) Bytes() []byte {
 	if !b.Valid() {
 		panic(ErrStale)
 	}
-	data := b.slot.data
-	return data[:len(data):len(data)]
+	return slices.Clip(b.slot.data)
 }
 
 // Release returns the buffer to its pool, even after the pool's [Service] has

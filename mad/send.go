@@ -39,6 +39,9 @@ type origin struct {
 
 func (b *batch) nextFrame() []byte { return b.frames[b.size][:] }
 
+// copyOf uses the next frame, unless the message is too long for one.
+func (b *batch) copyOf(message []byte) []byte { return append(b.nextFrame()[:0], message...) }
+
 func (b *batch) add(p Packet, from origin) {
 	b.packets[b.size], b.origins[b.size] = p, from
 	b.size++
@@ -104,7 +107,7 @@ func (s *Service) addFrame(b *batch) {
 	f := s.outbox.Front()
 	data := f.whole
 	if data == nil {
-		data = append(b.nextFrame()[:0], f.data[:]...)
+		data = b.copyOf(f.data[:])
 	} else {
 		s.outbound.bytes -= len(data)
 	}
@@ -121,7 +124,7 @@ func (s *Service) addCall(b *batch, c *call) {
 		return
 	}
 	// The next try may rewrite the TID while the transport still reads this one.
-	data := append(b.nextFrame()[:0], c.request...)
+	data := b.copyOf(c.request)
 	b.add(Packet{Addr: c.to, Data: data, Timeout: s.timeout(c)}, origin{call: c})
 	c.held++
 	if c.state = callAwaiting; c.awaits {

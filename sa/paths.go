@@ -226,7 +226,7 @@ func rateBelow(offered, bound wire.Rate) wire.Rate {
 	}
 	best, bestMbps := offered, 0
 	for rate := range wire.Rate(codes) {
-		if mbps := int(rate.Mbps()); mbps > bestMbps && rate.Compare(bound) < 0 {
+		if mbps := rate.Mbps(); mbps > bestMbps && rate.Compare(bound) < 0 {
 			best, bestMbps = rate, mbps
 		}
 	}

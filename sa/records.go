@@ -70,7 +70,7 @@ func serveLike[T any, P wire.Record[T]](r *request, want *T, mask wire.Mask, scr
 	})
 }
 
-// MatchCapabilities, as the modifier of a PortInfoRecord query, asks for the
+// MatchCapabilities is the modifier by which a PortInfoRecord query asks for the
 // ports that have all the bits of its CapabilityMask, whatever else they have.
 const MatchCapabilities uint32 = 1 << 31
 

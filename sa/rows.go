@@ -54,7 +54,7 @@ func (r *Rows) Next() bool {
 		_, _ = r.reader.Discard(r.stride) // cannot fail after Peek
 		r.record = record
 		r.count++
-	case err != io.EOF: //nolint:errorlint // as in Err
+	case err != io.EOF:
 		r.err = fmt.Errorf("the table broke off after %d records: %w", r.count, err)
 	case len(record) > 0:
 		r.err = fmt.Errorf("%w: the table ends %d bytes into record %d", mad.ErrMalformed, len(record), r.count+1)
