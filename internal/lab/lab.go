@@ -26,6 +26,7 @@ var debianPackages = map[string]string{
 	"ibtracert": "infiniband-diags", "ibroute": "infiniband-diags", "ibstat": "infiniband-diags",
 	"ibaddr": "infiniband-diags", "ibportstate": "infiniband-diags", "ibqueryerrors": "infiniband-diags",
 	"qemu-system-x86_64": "qemu-system-x86", "awk": "mawk", umadHeader: "libibumad-dev",
+	"/usr/include/infiniband/iba/ib_types.h": "libopensm-dev", "/usr/include/infiniband/mad.h": "libibmad-dev",
 }
 
 // DebianPackage returns the package that holds a program.
