@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/sim"
+)
+
+const (
+	demoSubnet    = "demo"
+	fatTreePrefix = "fattree:"
+)
+
+// startSim brings up the subnet that a value of --sim describes.
+func startSim(ctx context.Context, subnet string, names fabric.NameMap) (*sim.Fabric, error) {
+	topology, err := loadTopology(subnet)
+	if err != nil {
+		return nil, err
+	}
+	topology.Names = names
+	return sim.Start(ctx, topology, sim.Config{})
+}
+
+func loadTopology(subnet string) (*fabric.Topology, error) {
+	if subnet == demoSubnet {
+		return sim.Demo(), nil
+	}
+	if shape, ok := strings.CutPrefix(subnet, fatTreePrefix); ok {
+		return fatTree(shape)
+	}
+	topology, err := fabric.ReadFile(subnet)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; --sim takes demo, fattree:RADIX,PODS or a topology file", err)
+	}
+	return topology, err
+}
+
+func fatTree(shape string) (*fabric.Topology, error) {
+	radixText, podsText, _ := strings.Cut(shape, ",")
+	radix, radixErr := strconv.Atoi(strings.TrimSpace(radixText))
+	pods, podsErr := strconv.Atoi(strings.TrimSpace(podsText))
+	if radixErr != nil || podsErr != nil {
+		return nil, usagef("--sim %s%s: want fattree:RADIX,PODS, such as fattree:8,4", fatTreePrefix, shape)
+	}
+	topology, err := fabric.FatTree(radix, pods)
+	if err != nil {
+		return nil, usagef("--sim %s%s: %w", fatTreePrefix, shape, err)
+	}
+	return topology, nil
+}
+
+// completeSim offers the built-in subnets, and lets the shell offer files.
+func completeSim(_ *cobra.Command, _ []string, word string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
+	for _, subnet := range []string{demoSubnet, fatTreePrefix + "8,4"} {
+		if strings.HasPrefix(subnet, word) {
+			offers = append(offers, subnet)
+		}
+	}
+	return offers, cobra.ShellCompDirectiveDefault
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/umad"
+	"github.com/madstack/madstack/umad/ibsim"
+)
+
+const simulatorHint = "To try madtool without hardware, add --sim demo."
+
+// A target is the open port through which a command reaches its subnet.
+type target struct {
+	service *mad.Service
+	names   fabric.NameMap
+	closers []io.Closer // in the order of opening
+}
+
+// withTarget opens the target that the options name, calls use, and closes the
+// target. A MAD that use did not release is an error.
+func (a *app) withTarget(ctx context.Context, use func(*target) error) error {
+	var t target
+	err := a.open(ctx, &t)
+	if err == nil {
+		err = use(&t)
+	}
+	closeErr := t.close()
+	if closeErr != nil && errors.Is(err, errClosedPipe) {
+		return closeErr
+	}
+	return errors.Join(err, closeErr)
+}
+
+func (a *app) open(ctx context.Context, t *target) (err error) {
+	if t.names, err = a.readNameMap(); err != nil {
+		return err
+	}
+	transport, err := a.dial(ctx, t)
+	if err != nil {
+		return err
+	}
+	for _, wrap := range a.wrappers {
+		transport = wrap(transport)
+	}
+	t.service = mad.NewService(transport, a.options.serviceConfig())
+	t.closers = append(t.closers, t.service)
+	return nil
+}
+
+func (a *app) dial(ctx context.Context, t *target) (mad.Transport, error) {
+	o := &a.options
+	switch {
+	case o.sim != "":
+		subnet, err := startSim(ctx, o.sim, t.names)
+		if err != nil {
+			return nil, err
+		}
+		t.closers = append(t.closers, subnet)
+		return subnet.Attach(o.host)
+	case o.ibsim != "":
+		return ibsim.Dial(ctx, ibsim.Config{Name: o.ibsim, Host: o.host})
+	}
+	if _, err := umad.Choose(o.local); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, simulatorHint)
+	}
+	return umad.Open(o.local)
+}
+
+func (t *target) close() (err error) {
+	for _, c := range slices.Backward(t.closers) {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}
+
+// readNameMap does without the system's map if that is missing or broken, but not without one that was asked for.
+func (a *app) readNameMap() (fabric.NameMap, error) {
+	path := a.options.nameMap
+	if path == "" {
+		return nil, nil
+	}
+	names, err := fabric.ReadNameMapFile(path)
+	switch {
+	case err == nil:
+		return names, nil
+	case path != defaultNameMap:
+		return nil, fmt.Errorf("--node-name-map: %w", err)
+	case !errors.Is(err, fs.ErrNotExist):
+		a.notef("ignoring the node name map: %v", err)
+	}
+	return nil, nil
+}
