@@ -19,6 +19,7 @@ type directory struct {
 	names  fabric.NameMap
 	ports  []fabric.Identity
 	byLID  map[mad.LID]*endPort // by base LID
+	byGUID map[mad.GUID]*endPort
 }
 
 type endPort struct {
@@ -27,7 +28,7 @@ type endPort struct {
 }
 
 func loadDirectory(ctx context.Context, client *sa.Client, names fabric.NameMap) (*directory, error) {
-	d := &directory{client: client, names: names, byLID: map[mad.LID]*endPort{}}
+	d := &directory{client: client, names: names, byLID: map[mad.LID]*endPort{}, byGUID: map[mad.GUID]*endPort{}}
 	for r, err := range sa.Table[wire.NodeRecord](ctx, client) {
 		if err != nil {
 			return nil, fmt.Errorf("read the nodes' names: %w", err)
@@ -37,7 +38,7 @@ func loadDirectory(ctx context.Context, client *sa.Client, names fabric.NameMap)
 			NodeGUID: r.NodeGUID, PortGUID: r.PortGUID, Description: description, LID: r.LID, Port: r.LocalPort,
 		})
 		port := &endPort{names.Name(r.NodeGUID, description), r.NodeType == wire.NodeSwitch}
-		d.byLID[r.LID] = port
+		d.byLID[r.LID], d.byGUID[r.PortGUID] = port, port
 	}
 	return d, nil
 }
@@ -54,12 +55,20 @@ func (d *directory) nearestBase(lid mad.LID) (mad.LID, *endPort) {
 	return 0, nil
 }
 
-// name returns the name for a LID that is known to be in use, or "".
-func (d *directory) name(lid mad.LID) string {
-	if _, port := d.nearestBase(lid); port != nil {
+// name returns the name of the port with the given base LID, or "".
+func (d *directory) name(base mad.LID) string {
+	if port := d.byLID[base]; port != nil {
 		return port.name
 	}
 	return ""
+}
+
+// nameAt is name for any LID of a port, given its GID too.
+func (d *directory) nameAt(lid mad.LID, gid mad.GID) string {
+	if port := d.byGUID[gid.GUID()]; port != nil {
+		return port.name
+	}
+	return d.name(lid) // an alias GUID has no NodeRecord
 }
 
 // baseLID returns the base LID of the port that owns lid, or lid itself if none does.

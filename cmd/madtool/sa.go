@@ -132,10 +132,6 @@ func (l *listing) prepare(ctx context.Context, table saTable) error {
 		}
 	}
 	l.layout.Brief = l.layout.Pick(table.brief...)
-	// Paths are the exception: each LID of a port has its own.
-	if l.filter.query.Attr == wire.AttrPathRecord {
-		return nil
-	}
 	return l.useBaseLIDs(ctx)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -19,9 +20,9 @@ const (
 )
 
 // A pathEnd names the fields that select one end of a path.
-type pathEnd struct{ argument, lid, gid string }
+type pathEnd struct{ argument, lid, gid, nameColumn string }
 
-var pathEnds = [...]pathEnd{{"SRC", "slid", "sgid"}, {"DST", "dlid", "dgid"}}
+var pathEnds = [...]pathEnd{{"SRC", "slid", "sgid", "src_name"}, {"DST", "dlid", "dgid", "dst_name"}}
 
 func (a *app) saPathsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,13 +39,21 @@ Name a node by LID, GUID, GID, description or mapped name, in any letter case.`,
 	all := cmd.Flags().Bool("all", false, "list every pair even past 1,000 nodes, which can stall a subnet manager")
 	return a.saTableCommand(cmd, saTable{
 		record:  new(wire.PathRecord),
-		names:   []nameColumn{{"slid", "src_name"}, {"dlid", "dst_name"}},
 		brief:   []string{"slid", "src_name", "dlid", "dst_name", "sl", "mtu", "rate", "pkey"},
 		prepare: func(ctx context.Context, l *listing) error { return preparePaths(ctx, l, *all) },
 	})
 }
 
 func preparePaths(ctx context.Context, l *listing, all bool) error {
+	if _, err := l.directory(ctx); err != nil {
+		return err
+	}
+	for _, end := range pathEnds {
+		lid, gidAt := l.field(end.lid), l.field(end.gid).Offset/8
+		l.addColumn(output.Text(end.nameColumn, func(record []byte) string {
+			return l.nodes.nameAt(mad.LID(lid.Uint(record)), mad.GID(record[gidAt:]))
+		}))
+	}
 	for i, arg := range l.args {
 		if err := pathEnds[i].constrain(ctx, l, fabric.ParseName(arg)); err != nil {
 			return err
