@@ -25,6 +25,7 @@ type directory struct {
 type endPort struct {
 	name     string // from the name map, or else the description
 	isSwitch bool
+	vendor   mad.OUI
 }
 
 func loadDirectory(ctx context.Context, client *sa.Client, names fabric.NameMap) (*directory, error) {
@@ -37,7 +38,7 @@ func loadDirectory(ctx context.Context, client *sa.Client, names fabric.NameMap)
 		d.ports = append(d.ports, fabric.Identity{
 			NodeGUID: r.NodeGUID, PortGUID: r.PortGUID, Description: description, LID: r.LID, Port: r.LocalPort,
 		})
-		port := &endPort{names.Name(r.NodeGUID, description), r.NodeType == wire.NodeSwitch}
+		port := &endPort{names.Name(r.NodeGUID, description), r.NodeType == wire.NodeSwitch, r.VendorID}
 		d.byLID[r.LID], d.byGUID[r.PortGUID] = port, port
 	}
 	return d, nil

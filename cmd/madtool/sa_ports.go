@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/sa"
 )
 
@@ -40,6 +42,7 @@ func preparePorts(ctx context.Context, l *listing) error {
 		}
 	}
 	texts := map[wire.LinkRate]string{{}: ""}
+	refine := qdrOrFDR10(ctx, l)
 	var r wire.PortInfoRecord
 	l.addColumn(output.Text("rate", func(record []byte) string {
 		_ = r.Decode(record) // the client has checked its length
@@ -48,10 +51,30 @@ func preparePorts(ctx context.Context, l *listing) error {
 			endPort = &r.PortInfo
 		}
 		rate := r.LinkRate(endPort)
+		if rate.Speed == wire.QDR && r.Port != 0 {
+			rate.Speed = refine(&r)
+		}
 		if _, seen := texts[rate]; !seen {
 			texts[rate] = rate.String()
 		}
 		return texts[rate]
 	}))
 	return nil
+}
+
+// qdrOrFDR10 returns a function that asks a port which of the two it runs at,
+// since its record reads QDR for both. It stops asking once an SMP goes
+// unanswered, as it does without QP0 or behind an M_Key.
+func qdrOrFDR10(ctx context.Context, l *listing) func(*wire.PortInfoRecord) wire.Speed {
+	const mellanox mad.OUI = 0x0002c9
+	client, reachable := qp0.NewClient(l.service, qp0.Config{Policy: mad.Policy{Tries: 1}}), true
+	return func(r *wire.PortInfoRecord) wire.Speed {
+		var extended wire.MellanoxPortInfo
+		if port := l.nodes.byLID[r.LID]; reachable && port != nil && port.vendor == mellanox {
+			err := client.Get(ctx, qp0.Target{LID: r.LID}, &extended, uint32(r.Port))
+			_, refused := errors.AsType[*mad.StatusError](err)
+			reachable = err == nil || refused
+		}
+		return extended.Refine(wire.Speeds{Active: wire.QDR}).Active
+	}
 }
