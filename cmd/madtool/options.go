@@ -14,6 +14,7 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/fault"
 	"github.com/madstack/madstack/umad"
 )
 
@@ -25,10 +26,11 @@ const (
 
 // options holds the flags that every command takes.
 type options struct {
-	local umad.Config
-	sim   string
-	ibsim string
-	host  string
+	local  umad.Config
+	sim    string
+	ibsim  string
+	host   string
+	faults *fault.Config // nil without --faults
 
 	timeout timeout
 	retries int
@@ -56,6 +58,11 @@ func (o *options) register(root *cobra.Command) {
 	f.StringVar(&o.sim, "sim", "", "simulate a `SUBNET`: demo, fattree:RADIX,PODS or a topology file [$MADTOOL_SIM]")
 	f.StringVar(&o.ibsim, "ibsim", "", "use the running ibsim whose socket prefix is `NAME` [$MADTOOL_IBSIM]")
 	f.StringVar(&o.host, "host", "", "attach to this simulated `NODE` [$SIM_HOST]")
+	f.Func("faults", "give a simulated link these `FAULTS`: drop=0.05,dup=0.05,reorder=0.05,delay=2ms,seed=1", func(text string) error {
+		faults, err := fault.Parse(text)
+		o.faults = &faults
+		return err
+	})
 	f.VarP(&o.timeout, "timeout", "t", "wait this `TIME` for each try: 250ms, 2s, or bare milliseconds")
 	f.IntVar(&o.retries, "retries", 3, "try `N` more times after a timeout")
 	f.IntVar(&o.window, "window", 64, "keep up to `N` requests in flight")
@@ -67,7 +74,7 @@ func (o *options) register(root *cobra.Command) {
 	completeFlag(root, "format", cobra.FixedCompletions(output.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(root, "sim", completeSim)
 	completeFlag(root, "ca", completeDevice)
-	for _, name := range []string{"port", "ibsim", "host", "timeout", "retries", "window", "sm-key"} {
+	for _, name := range []string{"port", "ibsim", "host", "faults", "timeout", "retries", "window", "sm-key"} {
 		completeFlag(root, name, cobra.NoFileCompletions)
 	}
 }
@@ -86,6 +93,8 @@ func (o *options) resolve(flags *pflag.FlagSet) (err error) {
 	switch {
 	case o.host != "" && !o.simulated():
 		return errors.New("--host names a simulated node, so it needs --sim or --ibsim")
+	case o.faults != nil && !o.simulated():
+		return errors.New("--faults is for simulated links, so it needs --sim or --ibsim")
 	case o.retries < 0 || o.retries > maxRetries:
 		return fmt.Errorf("--retries is %d, want 0 to %d", o.retries, maxRetries)
 	case o.window < 1 || o.window > maxWindow:

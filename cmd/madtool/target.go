@@ -10,6 +10,7 @@ import (
 
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/fault"
 	"github.com/madstack/madstack/umad"
 	"github.com/madstack/madstack/umad/ibsim"
 )
@@ -45,6 +46,9 @@ func (a *app) open(ctx context.Context, t *target) (err error) {
 	transport, err := a.dial(ctx, t)
 	if err != nil {
 		return err
+	}
+	if a.options.faults != nil {
+		transport = fault.Wrap(transport, *a.options.faults)
 	}
 	for _, wrap := range a.wrappers {
 		transport = wrap(transport)
