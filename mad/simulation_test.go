@@ -6,6 +6,8 @@ import (
 	"flag"
 	"io"
 	"math/rand/v2"
+	"runtime/pprof"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,13 +27,14 @@ var (
 
 // TestSimulation runs small worlds in virtual time, one for each seed, until it has made enough calls.
 func TestSimulation(t *testing.T) {
+	t.Setenv("GODEBUG", "tracebacklabels=1") // so that a panic in any goroutine prints the seed
 	var total tally
 	seed := *firstSeed
 	for ; total.calls.Load() < *transactions && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) {
 			w := &world{T: t, seed: seed, tally: &total}
 			defer w.nameSeedOnFailure()
-			w.run()
+			pprof.Do(t.Context(), pprof.Labels("seed", strconv.FormatUint(seed, 10)), func(context.Context) { w.run() })
 		})
 	}
 	t.Logf("seeds %d to %d: %d calls, of which %d succeeded; %d retries, %d resends after BUSY, %d duplicates reclaimed, %d ABORTs",
@@ -270,10 +273,11 @@ func (c *caller) stream(ctx context.Context) {
 		got = append(got, chunk[:n]...)
 		time.Sleep(c.someTime(c.dice))
 	}
-	if wrong := q.checkAnswer(got, err == io.EOF); wrong != nil {
+	whole := errors.Is(err, io.EOF)
+	if wrong := q.checkAnswer(got, whole); wrong != nil {
 		c.Error(wrong)
 	}
-	if err == io.EOF {
+	if whole {
 		err = nil
 	}
 	c.completed(err)
