@@ -64,7 +64,7 @@ func plan(found *sweep.Fabric, shunned func(*sweep.Port) bool) (*subnet, error) 
 		return nil, isolation(found)
 	}
 	p.place(origin)
-	for i := 0; i < len(p.ends); i++ {
+	for i := 0; i < len(p.ends); i++ { //nolint:intrange // the list grows on the way
 		if port := p.ends[i].port; port.Node.IsSwitch() {
 			p.followCables(p.ends[i].home)
 		} else {

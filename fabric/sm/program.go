@@ -15,8 +15,8 @@ const (
 	packetLifetime wire.TimeCode = 18 // about a second
 	// leafQueueLifetime is shorter, so that a stuck adapter does not hold up the fabric.
 	leafQueueLifetime wire.TimeCode = 16
-	stallCount                      = 7
-	errorThreshold                  = 8
+	stallCount        uint8         = 7
+	errorThreshold    uint8         = 8
 )
 
 // knowsExtendedSpeeds, in the modifier of a Set(PortInfo), lets a port keep its speeds above QDR.

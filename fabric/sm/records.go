@@ -19,9 +19,7 @@ func (s *subnet) describe(prefix mad.GIDPrefix, smInfo func() wire.SMInfo) {
 		end := &s.ends[owner]
 		node := end.port.Node
 		record := wire.NodeRecord{LID: end.lid, NodeInfo: node.Info, Description: node.Description}
-		if !node.IsSwitch() {
-			record.PortGUID, record.LocalPort = end.port.GUID, end.port.Number
-		}
+		record.PortGUID, record.LocalPort = end.port.GUID, end.port.Number
 		s.published = append(s.published, sa.EndPort{
 			Node: record, Prefix: prefix, LMC: end.lmc, PKeys: end.pkeys, MTU: end.capacity.mtu, Rate: end.capacity.rate,
 		})
@@ -84,6 +82,9 @@ func portRecords(end *endPort, yield func(wire.Attribute) bool) {
 	record, ports := wire.PortInfoRecord{LID: end.lid}, end.ports()
 	for i := range ports {
 		record.Port, record.PortInfo = ports[i].Number, ports[i].Info
+		if record.Port != 0 && record.State == mad.PortDown { // whose other fields mean nothing
+			record.PortInfo = wire.PortInfo{State: record.State, PhysState: record.PhysState}
+		}
 		if ports[i].HasInfo && !yield(&record) {
 			return
 		}

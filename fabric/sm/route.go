@@ -78,7 +78,8 @@ func (s *subnet) destinations() [][]destination {
 
 // search measures the distances from home, and returns the switches, nearest first.
 func (r *router) search(home int32) []int32 {
-	distance, queue := r.distance, append(r.queue[:0], home)
+	r.queue = append(r.queue[:0], home)
+	distance, queue := r.distance, r.queue
 	for i := range distance {
 		distance[i] = none
 	}
