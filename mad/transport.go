@@ -18,7 +18,10 @@ import (
 //     refused with [ErrDuplicateTID].
 //   - A response that matches no tracked request is dropped, unless it is an
 //     RMPP packet.
-//   - A request arrives only if its method is listened for.
+//   - A request arrives only if its method is listened for. The port refuses
+//     any other Get or Set with [StatusUnsupportedAttr].
+//   - A directed-route SMP of no hops is never tracked or refused. Its response
+//     always arrives; if nothing takes the request, there is no notice.
 //
 // All methods may be called at the same time, but Recv by one goroutine only.
 type Transport interface {
@@ -63,6 +66,9 @@ type Packet struct {
 	// TimedOut, from Recv, marks the notice that a tracked request got no
 	// response. Data is then the request's header alone.
 	TimedOut bool
+	// Discarded, from Recv, is why the transport did not keep a message that it
+	// reassembled. It wraps [ErrLimit]. Data is then the first [Size] bytes alone.
+	Discarded error
 }
 
 // An OUI is the 24-bit vendor number that qualifies classes 0x30 to 0x4f.

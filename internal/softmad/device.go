@@ -67,7 +67,7 @@ func (d *Device) Deliver(packets []mad.Packet) {
 		default:
 			if f := d.ownerOf(p.Data); f != nil {
 				f.enqueue(p)
-			} else if h.Method == mad.Get || h.Method == mad.Set {
+			} else if (h.Method == mad.Get || h.Method == mad.Set) && !isLocalSMP(p.Data) {
 				refusals = append(refusals, refusal(h, p))
 			}
 		}

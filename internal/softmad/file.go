@@ -112,7 +112,7 @@ func (f *File) stage(packets []mad.Packet) (int, error) {
 		clear(frame[copy(frame, p.Data):])
 		if !h.IsResponse() {
 			binary.BigEndian.PutUint32(frame[8:], f.agent)
-			if p.Timeout > 0 {
+			if p.Timeout > 0 && !isLocalSMP(frame) {
 				h.TID = mad.TID(binary.BigEndian.Uint64(frame[8:]))
 				f.track(h, p.Addr, now.Add(p.Timeout))
 			}
@@ -191,9 +191,17 @@ func (f *File) deliverResponse(h mad.Header, p *mad.Packet) {
 	case r != nil && (h.Class == mad.ClassSubnDirected || r.to.GRH.GID.IsZero() == p.Addr.GRH.GID.IsZero()):
 		f.untrack(r)
 		f.enqueue(p)
-	case rmpp.IsActive(p.Data):
+	case rmpp.IsActive(p.Data), isLocalSMP(p.Data):
 		f.enqueue(p)
 	}
+}
+
+// isLocalSMP reports whether b has a directed route of no hops. Linux handles
+// that apart: it is neither tracked nor refused, and any response is delivered.
+func isLocalSMP(b []byte) bool {
+	const hopCountAt, drLIDsAt = 7, 32
+	return len(b) >= minLength && mad.Class(b[1]) == mad.ClassSubnDirected && b[hopCountAt] == 0 &&
+		string(b[drLIDsAt:drLIDsAt+4]) == "\xff\xff\xff\xff"
 }
 
 func (f *File) enqueue(p *mad.Packet) {

@@ -25,6 +25,8 @@ type identity struct {
 
 // identify asks by a directed route of no hops, because no control message gives the port's GUID.
 func identify(ctx context.Context, device *softmad.Device) (identity, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerWait, errSilent) // such a route earns no timeout notice
+	defer cancel()
 	file := device.Open()
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // it holds nothing that could fail to close
@@ -32,13 +34,10 @@ func identify(ctx context.Context, device *softmad.Device) (identity, error) {
 	smp := make([]byte, mad.Size)
 	mad.Header{Class: mad.ClassSubnDirected, Version: 1, Method: mad.Get, Attr: attrNodeInfo}.Put(smp)
 	copy(smp[32:], "\xff\xff\xff\xff") // DrSLID and DrDLID
-	packets := []mad.Packet{{Addr: mad.Addr{LID: mad.PermissiveLID}, Data: smp, Timeout: answerWait}}
+	packets := []mad.Packet{{Addr: mad.Addr{LID: mad.PermissiveLID}, Data: smp}}
 	_, err := file.Send(packets)
 	if err == nil {
 		_, err = file.Recv(packets)
-	}
-	if err == nil && packets[0].TimedOut {
-		err = errSilent
 	}
 	if err != nil {
 		return identity{}, fmt.Errorf("read NodeInfo: %w", cmp.Or(context.Cause(ctx), err))
