@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"math/rand/v2"
-	"runtime/pprof"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,14 +26,14 @@ var (
 
 // TestSimulation runs small worlds in virtual time, one for each seed, until it has made enough calls.
 func TestSimulation(t *testing.T) {
-	t.Setenv("GODEBUG", "tracebacklabels=1") // so that a panic in any goroutine prints the seed
 	var total tally
 	seed := *firstSeed
 	for ; total.calls.Load() < *transactions && !t.Failed(); seed++ {
+		fmt.Println("seed", seed) // not t.Log, which a panic in the service's goroutines would lose
 		synctest.Test(t, func(t *testing.T) {
 			w := &world{T: t, seed: seed, tally: &total}
 			defer w.nameSeedOnFailure()
-			pprof.Do(t.Context(), pprof.Labels("seed", strconv.FormatUint(seed, 10)), func(context.Context) { w.run() })
+			w.run()
 		})
 	}
 	t.Logf("seeds %d to %d: %d calls, of which %d succeeded; %d retries, %d resends after BUSY, %d duplicates reclaimed, %d ABORTs",
