@@ -2,6 +2,7 @@ package mad
 
 import (
 	"errors"
+	"hash/maphash"
 	"time"
 
 	"github.com/madstack/madstack/rmpp"
@@ -177,6 +178,7 @@ func (s *Service) sendReply(w *Responder, message []byte) error {
 	if err == nil {
 		t.out.Open(t.in.AnswerWindow())
 		t.sending, t.replySize, t.lingerUntil = true, len(message), time.Time{}
+		t.replyTo = fingerprintOf(w.header, w.first[:])
 		s.outbound.transfers++
 		s.outbound.bytes += t.replySize
 	}
@@ -195,6 +197,13 @@ func (s *Service) replyEnded(t *transfer, err error) {
 // repeatReply deals with a plain request whose TID already has a reply, and reports whether it did.
 func (s *Service) repeatReply(t *transfer, h Header, p *Packet) bool {
 	switch {
+	case t.receiving:
+		return false
+	case t.replyTo != fingerprintOf(h, p.Data):
+		// Another question, so the peer has done with the TID's earlier use.
+		t.out, t.worthKeeping = rmpp.Sender{}, false
+		s.advance(t)
+		return false
 	case t.sending:
 		t.out.Repeat()
 		s.advance(t)
@@ -208,3 +217,18 @@ func (s *Service) repeatReply(t *transfer, h Header, p *Packet) bool {
 	s.drop(DropRepeated)
 	return true
 }
+
+// A fingerprint tells a retry from another request under the same TID.
+type fingerprint struct {
+	attr     AttrID
+	modifier uint32
+	rest     uint64
+}
+
+func fingerprintOf(h Header, request []byte) fingerprint {
+	var rest [Size - HeaderSize]byte
+	copy(rest[:], request[HeaderSize:])
+	return fingerprint{h.Attr, h.Modifier, maphash.Comparable(fingerprintSeed, rest)}
+}
+
+var fingerprintSeed = maphash.MakeSeed()

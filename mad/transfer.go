@@ -52,6 +52,7 @@ type transfer struct {
 	receiving, sending bool
 	request            body // of a peer's transaction
 	replySize          int
+	replyTo            fingerprint
 
 	worthKeeping bool // once finished, since the peer may not know that it is
 	lingerUntil  time.Time

@@ -313,3 +313,21 @@ func TestAnOffloadingTransportGetsWholeMessages(t *testing.T) {
 		call.expectData(t, 7)
 	})
 }
+
+// On ibsim the next process in a client's slot has the same address, and may use the same TIDs.
+func TestAReplyWhoseLastAckWasLostDoesNotDisturbTheNextClient(t *testing.T) {
+	scripted(t, mad.Config{RMPP: rmpp.Config{Lossless: true}}, func(t *testing.T, s *mad.Service, link *script) {
+		if _, err := s.Handle(saRoute, echo); err != nil {
+			t.Fatal(err)
+		}
+		for question, pause := range []time.Duration{time.Second, 15 * time.Second, time.Minute} {
+			query := mad.Packet{Addr: server, Data: request(mad.GetTable, pattern(200)...)}
+			query.Data[saOffset] = byte(question)
+			link.deliver(query)
+			time.Sleep(pause)
+			if reply := link.takeOne(); header(reply).Status != 0 || reply.Data[saOffset] != byte(question) {
+				t.Errorf("question %d got answer %d, with %v", question, reply.Data[saOffset], header(reply).Status)
+			}
+		}
+	})
+}

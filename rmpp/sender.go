@@ -95,7 +95,11 @@ func (s *Sender) Repeat() {
 // Expire acts on the time. It resends every unacknowledged segment, since a
 // Linux receiver gives no hint of which it lacks.
 func (s *Sender) Expire(now time.Time) {
-	if s.expire(now) {
+	wasRunning := s.running
+	switch repeat := s.expire(now); {
+	case s.config.Lossless && wasRunning:
+		s.farewell = 0
+	case repeat:
 		s.next, s.timed, s.repairDue = s.segments+1, 0, false
 	}
 }

@@ -14,10 +14,15 @@ type Config struct {
 	Stall time.Duration
 	// Total is how long a whole transfer may take: 5 min by default.
 	Total time.Duration
+	// Lossless keeps a sender from repeating a segment unasked, and makes it give
+	// up in silence. A responder on ibsim needs that: ibsim loses the last ACK of
+	// a client that exits, and gives what follows to the next client in its slot.
+	Lossless bool
 }
 
 func (c Config) withDefaults() Config {
-	return Config{cmp.Or(c.Window, 64), cmp.Or(c.Stall, 10*time.Second), cmp.Or(c.Total, 5*time.Minute)}
+	c.Window, c.Stall, c.Total = cmp.Or(c.Window, 64), cmp.Or(c.Stall, 10*time.Second), cmp.Or(c.Total, 5*time.Minute)
+	return c
 }
 
 // The wait before a packet is repeated follows the measured round trip within these bounds.
