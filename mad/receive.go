@@ -45,6 +45,8 @@ func (s *Service) receive(p *Packet) {
 	switch {
 	case err != nil || !whole:
 		s.drop(DropMalformed)
+	case p.Discarded != nil:
+		s.receiveDiscarded(h, p)
 	case active && !s.offloaded:
 		s.receiveSegment(h, p)
 	case h.IsResponse():
@@ -59,6 +61,17 @@ func (s *Service) receiveNotice(h Header) {
 		s.timedOut(c)
 	} else {
 		s.drop(DropDuplicate)
+	}
+}
+
+// receiveDiscarded refuses a message that was too long for the transport. Asking again would bring the same.
+func (s *Service) receiveDiscarded(h Header, p *Packet) {
+	if !h.IsResponse() {
+		s.drop(DropOverload)
+		s.refuseRequest(h, p.Addr, p.Data, StatusBusy)
+	} else if c := s.callFor(h); c != nil {
+		s.drop(DropOverload)
+		s.finish(c, p.Discarded)
 	}
 }
 

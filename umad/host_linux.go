@@ -1,6 +1,8 @@
 package umad
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"unsafe"
 
@@ -31,4 +33,31 @@ func read(fd uintptr, b []byte) (int, error) {
 			return n, err
 		}
 	}
+}
+
+// discard takes a message off the queue, which it would otherwise block for
+// good. Only a read of all of it does that, so it is read into an address range
+// that shows the same mebibyte of memory over and over.
+func discard(fd uintptr, size int) error {
+	const tile = 1 << 20
+	memory, err := unix.MemfdCreate("umad-discard", unix.MFD_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("discard %d bytes: %w", size, err)
+	}
+	defer os.NewFile(uintptr(memory), "").Close()
+	sink, err := unix.Mmap(-1, 0, (size/tile+1)*tile, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return fmt.Errorf("discard %d bytes: %w", size, err)
+	}
+	err = unix.Ftruncate(memory, tile)
+	for at := 0; at < len(sink) && err == nil; at += tile {
+		_, err = unix.MmapPtr(memory, 0, unsafe.Pointer(&sink[at]), tile, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED)
+	}
+	if err == nil {
+		_, err = read(fd, sink)
+	}
+	if err := errors.Join(err, unix.Munmap(sink)); err != nil {
+		return fmt.Errorf("discard %d bytes: %w", size, err)
+	}
+	return nil
 }

@@ -15,3 +15,5 @@ var thisHost = &host{
 }
 
 func read(uintptr, []byte) (int, error) { return 0, thisHost.unsupported }
+
+func discard(uintptr, int) error { return errors.ErrUnsupported }

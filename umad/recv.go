@@ -8,11 +8,13 @@ import (
 	"syscall"
 
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/rmpp"
 )
 
 // A receiver belongs to the one goroutine in Recv. The arguments of its
 // callback are fields, so that no call allocates.
 type receiver struct {
+	config   Config
 	frame    frame
 	callback func(fd uintptr) bool
 	packets  []mad.Packet
@@ -20,7 +22,15 @@ type receiver struct {
 	err      error // final
 }
 
-func (r *receiver) init() { r.callback = r.drain }
+func (r *receiver) init(config Config) {
+	if config.MaxResponseBytes <= 0 {
+		config.MaxResponseBytes = 1 << 30
+	}
+	if config.MaxRequestBytes <= 0 {
+		config.MaxRequestBytes = 1 << 20
+	}
+	r.config, r.callback = config, r.drain
+}
 
 // Recv implements [mad.Transport].
 func (t *Transport) Recv(packets []mad.Packet) (int, error) {
@@ -48,18 +58,71 @@ func (t *Transport) Recv(packets []mad.Packet) (int, error) {
 func (r *receiver) drain(fd uintptr) bool {
 	for r.filled < len(r.packets) {
 		n, err := read(fd, r.frame.bytes())
+		if err == nil {
+			r.take(n - headerSize) // a timeout notice's header has no length
+		} else if errors.Is(err, syscall.ENOSPC) {
+			err = r.readLong(fd)
+		}
 		if errors.Is(err, syscall.EAGAIN) {
 			break
 		} else if err != nil {
 			r.err = err
 			return true
 		}
-		// A timeout notice's header has no length, so only read's result counts.
-		if size := n - headerSize; size >= mad.HeaderSize && size <= mad.Size {
-			p, h := &r.packets[r.filled], &r.frame.header
-			*p = mad.Packet{Addr: h.addr(), Data: append(p.Data[:0], r.frame.data[:size]...), TimedOut: h.status != 0}
-			r.filled++
-		}
 	}
 	return r.filled > 0
+}
+
+// take passes on the message in the frame, if it is one for the caller.
+func (r *receiver) take(size int) {
+	h, data := &r.frame.header, r.frame.data[:max(size, 0)]
+	var refusal error
+	switch {
+	case size < mad.HeaderSize:
+		return
+	case h.status != 0 && h.timeoutMS == 0:
+		return // the kernel gave up on the segments of a message that nobody awaits
+	case size <= mad.Size:
+	case !r.config.KernelRMPP || !rmpp.IsActive(data):
+		return // Omni-Path's
+	default:
+		if refusal = r.checkLimit(int64(size)); refusal != nil {
+			data = data[:mad.Size]
+		}
+	}
+	r.deliver(append(r.packets[r.filled].Data[:0], data...), refusal)
+}
+
+// readLong reads the message whose start and length a refused read has left in the frame.
+func (r *receiver) readLong(fd uintptr) error {
+	length := r.frame.header.length
+	if refusal := r.checkLimit(int64(length) - int64(headerSize)); refusal != nil {
+		r.deliver(append(r.packets[r.filled].Data[:0], r.frame.data[:mad.Size]...), refusal)
+		return discard(fd, int(length))
+	}
+	// The length is the kernel's count of bytes that have arrived, and not the peer's word.
+	whole := make([]byte, length)
+	n, err := read(fd, whole)
+	if err == nil {
+		r.deliver(whole[headerSize:n], nil)
+	}
+	return err
+}
+
+// checkLimit returns why the message that starts in the frame is too long, or nil.
+func (r *receiver) checkLimit(size int64) error {
+	what, name, limit := "request", "MaxRequestBytes", r.config.MaxRequestBytes
+	if h, err := mad.ParseHeader(r.frame.data[:]); err == nil && h.IsResponse() {
+		what, name, limit = "response", "MaxResponseBytes", r.config.MaxResponseBytes
+	}
+	if size > int64(limit) {
+		return fmt.Errorf("%w: a %s of %d bytes exceeds umad.Config.%s (%d)", mad.ErrLimit, what, size, name, limit)
+	}
+	return nil
+}
+
+func (r *receiver) deliver(data []byte, refusal error) {
+	h := &r.frame.header
+	r.packets[r.filled] = mad.Packet{Addr: h.addr(), Data: data, TimedOut: h.status != 0, Discarded: refusal}
+	r.filled++
 }

@@ -16,17 +16,22 @@ import (
 const (
 	minLength  = 36 // the kernel reads an RMPP header from every class
 	maxHops    = 63
+	maxWrite   = 1<<30 - headerSize // os.File would split a longer write
 	maxTimeout = math.MaxInt32 * time.Millisecond
+
+	// segmentRetries is how often the kernel repeats segments that get no ACK, 2 s apart.
+	segmentRetries = 3
+	// With a shorter timeout, Linux neither repeats a later segment nor times out.
+	minSegmentedTimeout = 2001 * time.Millisecond
 )
 
 type sender struct {
-	mu      sync.Mutex
-	frame   frame
-	clients [2]struct { // by QP
-		id         agentID
-		registered bool
-		takesLIDs  bool // a packet with no GRH has been accepted
-	}
+	mu         sync.Mutex
+	frame      frame
+	clients    [2]client // by QP
+	rmppClient client
+	listeners  []listener
+	takesLIDs  [2]bool // by QP: a packet with no GRH has been accepted
 }
 
 // Send implements [mad.Transport]. It never waits: the kernel queues without
@@ -47,27 +52,53 @@ func (t *Transport) send(p *mad.Packet) error {
 	if err != nil {
 		return err
 	}
-	if least := max(minLength, rmpp.DataOffset(uint8(h.Class))); len(p.Data) < least || len(p.Data) > mad.Size {
-		return fmt.Errorf("%w: %d bytes, want %d to %d", mad.ErrMalformed, len(p.Data), least, mad.Size)
+	segmented := t.config.KernelRMPP && rmpp.IsActive(p.Data)
+	least, most := max(minLength, rmpp.DataOffset(uint8(h.Class))), mad.Size
+	if segmented {
+		most = maxWrite
+	}
+	if len(p.Data) < least || len(p.Data) > most {
+		return fmt.Errorf("%w: %d bytes, want %d to %d", mad.ErrMalformed, len(p.Data), least, most)
 	}
 	f := &t.sender.frame
 	f.header = headerTo(&p.Addr)
-	if f.header.agent, err = t.agentFor(h); err != nil {
+	if f.header.agent, err = t.agentFor(h, p.Data); err != nil {
 		return err
 	}
-	if p.Timeout > 0 && !h.IsResponse() {
-		// Rounded up, because 0 would drop the response.
-		f.header.timeoutMS = uint32((min(p.Timeout, maxTimeout) + time.Millisecond - 1) / time.Millisecond)
+	f.header.timeoutMS, f.header.retries = tracking(h, p, segmented)
+	var out []byte
+	if segmented {
+		// Not padded, since the length is the message's. A long one gets a buffer for this write alone.
+		out = append(f.bytes()[:headerSize], p.Data...)
+	} else {
+		clear(f.data[copy(f.data[:], p.Data):mad.Size])
+		out = f.bytes()[:headerSize+mad.Size]
 	}
-	clear(f.data[copy(f.data[:], p.Data):mad.Size])
-	_, err = t.file.Write(f.bytes()[:headerSize+mad.Size])
+	_, err = t.file.Write(out)
 	if err == nil && f.header.hasGRH == 0 {
-		t.sender.clients[h.Class.QP()].takesLIDs = true
+		t.sender.takesLIDs[h.Class.QP()] = true
 	}
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errNoGID) {
-		return t.whyRefused(h, p.Addr, f.data[:mad.Size], err)
+		return t.whyRefused(h, p.Addr, out[headerSize:], err)
 	}
 	return err
+}
+
+// tracking returns how the kernel is to time a packet. Retries are for
+// segments only: a request that has arrived whole is never repeated.
+func tracking(h mad.Header, p *mad.Packet, segmented bool) (timeoutMS, retries uint32) {
+	timeout := min(max(p.Timeout, 0), maxTimeout)
+	if h.IsResponse() {
+		timeout = 0
+	}
+	switch {
+	case segmented && timeout == 0:
+		retries = segmentRetries
+	case segmented && len(p.Data) > mad.Size:
+		timeout, retries = max(timeout, minSegmentedTimeout), segmentRetries
+	}
+	// Rounded up, because 0 would drop the response.
+	return uint32((timeout + time.Millisecond - 1) / time.Millisecond), retries
 }
 
 // whyRefused finds the cause of an EINVAL, which is a duplicate TID once the others are ruled out.
@@ -84,12 +115,12 @@ func (t *Transport) whyRefused(h mad.Header, to mad.Addr, data []byte, refusal e
 		}
 	case t.local.LinkLayer == Ethernet:
 		return errors.New("a RoCE port has no LIDs: address the packet by GID")
-	case !t.sender.clients[h.Class.QP()].takesLIDs:
+	case !t.sender.takesLIDs[h.Class.QP()]:
 		// Nothing like it can be outstanding. sysfs does not show which ports demand a GRH.
 		return fmt.Errorf("the kernel refused the packet (some virtual functions take none without a GRH): %w", refusal)
 	}
-	if rmpp.IsActive(data) || !errors.Is(refusal, syscall.EINVAL) {
-		return refusal // RMPP packets are exempt from the check for duplicates
+	if rmpp.IsActive(data) && !t.config.KernelRMPP || !errors.Is(refusal, syscall.EINVAL) {
+		return refusal // our own segments are exempt from the check for duplicates
 	}
 	return mad.ErrDuplicateTID
 }

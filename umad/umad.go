@@ -21,17 +21,33 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// A Config selects a local port. Its zero value takes the best InfiniBand port.
+// A Config selects a local port, and says how to use it. Its zero value takes the best InfiniBand port.
 type Config struct {
 	// Device names an adapter, such as mlx5_0. A RoCE port is used only if its device is named.
 	Device string
 	// Port counts from 1. Zero leaves the choice open, and so also finds a switch's port 0.
 	Port uint8
+
+	// KernelRMPP leaves segmentation and reassembly to the kernel, which saves
+	// a system call for each segment, and costs this:
+	//
+	//   - A call's timeout must cover its whole transfer.
+	//   - Each lost packet of ours stalls its transfer for 2 s.
+	//   - A STOP or ABORT from the peer shows only as a timeout, and none can be sent.
+	//   - Nothing tells whether a message that awaits no response has arrived.
+	//   - Closing a listener ends the replies that it is still sending.
+	//   - The kernel holds a whole message before any limit can refuse it.
+	KernelRMPP bool
+	// MaxResponseBytes and MaxRequestBytes cap a message that the kernel has
+	// reassembled: 1 GiB and 1 MiB by default. A longer one is discarded, and
+	// reported in [mad.Packet].Discarded.
+	MaxResponseBytes, MaxRequestBytes int
 }
 
 // A Transport is an open port.
 type Transport struct {
 	host   *host
+	config Config
 	local  LocalPort // as it was when opened
 	file   *os.File
 	raw    syscall.RawConn
@@ -60,14 +76,14 @@ func (h *host) open(config Config) (*Transport, error) {
 		local.Problem = nodeProblem(local.node("umad"), err)
 		return nil, &noPortError{ports: []LocalPort{local}}
 	}
-	t := &Transport{host: h, local: local, file: file}
+	t := &Transport{host: h, config: config, local: local, file: file}
 	if t.raw, err = file.SyscallConn(); err == nil {
 		err = t.ioctl(ioctlEnablePKey, nil)
 	}
 	if err != nil {
 		return nil, errors.Join(t.failure("open", err), file.Close())
 	}
-	t.receiver.init()
+	t.receiver.init(config)
 	return t, nil
 }
 
@@ -109,8 +125,8 @@ func (t *Transport) AdvertiseSM() (io.Closer, error) {
 	return closerFunc(func() error { return closeOnce(issm) }), nil
 }
 
-// OffloadsRMPP implements [mad.Transport]. It is false: segments pass one by one.
-func (t *Transport) OffloadsRMPP() bool { return false }
+// OffloadsRMPP implements [mad.Transport]. It reports [Config].KernelRMPP.
+func (t *Transport) OffloadsRMPP() bool { return t.config.KernelRMPP }
 
 // Close implements [mad.Transport]. The kernel forgets pending requests without a notice.
 func (t *Transport) Close() error {

@@ -24,7 +24,9 @@ type kernel struct {
 	refuse func(registration) error
 }
 
-func openFake(t *testing.T) (*Transport, *kernel) {
+func openFake(t *testing.T) (*Transport, *kernel) { return openFakeWith(t, Config{}) }
+
+func openFakeWith(t *testing.T, config Config) (*Transport, *kernel) {
 	t.Helper()
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	must(t, err)
@@ -47,7 +49,7 @@ func openFake(t *testing.T) (*Transport, *kernel) {
 		r.id, k.agents = agentID(len(k.agents)), append(k.agents, *r)
 		return nil
 	}
-	transport, err := m.open(Config{})
+	transport, err := m.open(config)
 	must(t, err)
 	t.Cleanup(func() { must(t, errors.Join(transport.Close(), k.Close())) })
 	return transport, k
@@ -152,7 +154,7 @@ func TestRefusalIsADuplicateOnlyWithNoOtherCause(t *testing.T) {
 func TestRecvDrainsWithoutAllocating(t *testing.T) {
 	transport, k := openFake(t)
 	from := mad.Addr{LID: 0x102, QP: 1, SL: 3, PathBits: 1, PKeyIndex: 3, GRH: mad.GRH{GID: mad.DefaultGIDPrefix.GID(9), LocalIndex: 2, FlowLabel: 0x12345}}
-	arrival, notice := &frame{header: headerTo(&from)}, &frame{header: header{status: uint32(unix.ETIMEDOUT)}}
+	arrival, notice := &frame{header: headerTo(&from)}, &frame{header: header{status: uint32(unix.ETIMEDOUT), timeoutMS: 2}}
 	datagrams := [][]byte{arrival.bytes()[:headerSize+mad.Size], arrival.bytes(), notice.bytes()[:headerSize+mad.HeaderSize]}
 	in := []mad.Packet{{Data: make([]byte, mad.Size)}, {Data: make([]byte, mad.Size)}, {Data: make([]byte, mad.Size)}}
 	out := []mad.Packet{packet(mad.ClassPerf, mad.Get, 256)}
