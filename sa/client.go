@@ -94,7 +94,9 @@ func (c *Client) call(ctx context.Context, method mad.Method, q RawQuery, answer
 		to := c.addr()
 		response, err := c.service.Do(ctx, to, request[:], c.general.Policy())
 		if err == nil {
-			err = answer.Decode(response.Bytes()[dataOffset:])
+			if err = checkAttr(request[:], response.Bytes()); err == nil {
+				err = answer.Decode(response.Bytes()[dataOffset:])
+			}
 			response.Release()
 			return err
 		}

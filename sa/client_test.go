@@ -150,3 +150,23 @@ func TestRecordsComeAsSegmentsArriveAndAShortTableIsAnError(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAnswerWithAnotherAttributeIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fakeSA(t, func(w mad.Responder, r mad.Request) error {
+			h, reply := r.Header, make([]byte, 56+112)
+			h.Attr = wire.AttrLinkRecord
+			h.Put(reply)
+			(&wire.SAHeader{AttributeOffset: 112 / 8}).Put(reply[wire.SAHeaderOffset:])
+			if h.Method == mad.GetTable {
+				return w.ReplySegmented(reply)
+			}
+			return w.ReplyMAD(reply)
+		})
+		_, one := sa.Get[wire.NodeRecord](t.Context(), client)
+		nodes, many := collect(sa.Table[wire.NodeRecord](t.Context(), client))
+		if !errors.Is(one, mad.ErrMalformed) || !errors.Is(many, mad.ErrMalformed) || len(nodes) != 0 {
+			t.Errorf("got %d nodes, and errors %v and %v", len(nodes), one, many)
+		}
+	})
+}

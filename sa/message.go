@@ -1,6 +1,8 @@
 package sa
 
 import (
+	"fmt"
+
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -51,4 +53,15 @@ func classHeader(message []byte) wire.SAHeader {
 	var h wire.SAHeader
 	_ = h.Decode(message[wire.SAHeaderOffset:])
 	return h
+}
+
+// checkAttr refuses a response that holds records of another kind than its request asked for.
+func checkAttr(request, response []byte) error {
+	asked, _ := mad.ParseHeader(request) // the service has passed both
+	got, _ := mad.ParseHeader(response)
+	// These two methods ask with one kind of record for another.
+	if got.Attr == asked.Attr || asked.Method == mad.GetMulti || asked.Method == mad.GetTraceTable {
+		return nil
+	}
+	return fmt.Errorf("%w: the SA answered a request for attribute %v with attribute %v", mad.ErrMalformed, asked.Attr, got.Attr)
 }

@@ -83,6 +83,9 @@ func (r *Rows) open() error {
 }
 
 func (r *Rows) begin(headers []byte) error {
+	if err := checkAttr(r.request[:], headers); err != nil {
+		return err
+	}
 	h, _ := mad.ParseHeader(headers) // the service has passed it
 	r.stride = int(classHeader(headers).AttributeOffset) * strideUnit
 	r.reader = bufio.NewReaderSize(r.stream, max(rowBufferSize, r.stride))
