@@ -44,7 +44,7 @@ func discard(fd uintptr, size int) error {
 	if err != nil {
 		return fmt.Errorf("discard %d bytes: %w", size, err)
 	}
-	defer os.NewFile(uintptr(memory), "").Close()
+	defer unix.Close(memory) //nolint:errcheck // it holds nothing of value
 	sink, err := unix.Mmap(-1, 0, (size/tile+1)*tile, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return fmt.Errorf("discard %d bytes: %w", size, err)

@@ -66,13 +66,12 @@ func (t *Transport) send(p *mad.Packet) error {
 		return err
 	}
 	f.header.timeoutMS, f.header.retries = tracking(h, p, segmented)
-	var out []byte
+	out := f.bytes()[:headerSize+mad.Size]
 	if segmented {
 		// Not padded, since the length is the message's. A long one gets a buffer for this write alone.
-		out = append(f.bytes()[:headerSize], p.Data...)
+		out = append(out[:headerSize], p.Data...)
 	} else {
 		clear(f.data[copy(f.data[:], p.Data):mad.Size])
-		out = f.bytes()[:headerSize+mad.Size]
 	}
 	_, err = t.file.Write(out)
 	if err == nil && f.header.hasGRH == 0 {

@@ -26,6 +26,8 @@ var debianPackages = map[string]string{
 	"ibtracert": "infiniband-diags", "ibroute": "infiniband-diags", "ibstat": "infiniband-diags",
 	"ibaddr": "infiniband-diags", "ibportstate": "infiniband-diags", "ibqueryerrors": "infiniband-diags",
 	"qemu-system-x86_64": "qemu-system-x86", "awk": "mawk", umadHeader: "libibumad-dev",
+	"busybox": "busybox-static", "ip": "iproute2", "rping": "rdmacm-utils", "ibv_devinfo": "ibverbs-utils", rxeDriver: "ibverbs-providers",
+	"/usr/include/rdma/ib_user_mad.h":        "linux-libc-dev",
 	"/usr/include/infiniband/iba/ib_types.h": "libopensm-dev", "/usr/include/infiniband/mad.h": "libibmad-dev",
 }
 
