@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ type call struct {
 	place                    int  // in Service.live
 	tid                      uint32
 	tries, resent, refusals  int
-	started                  time.Time
+	started, deadline        time.Time
 	overdue, watchingOverdue bool
 	alarm                    alarm.Alarm[timed]
 	transfer                 *transfer
@@ -136,7 +137,7 @@ func (s *Service) launch(c *call) {
 
 // await starts the wait for a response.
 func (s *Service) await(c *call, wait time.Duration) {
-	c.state = callAwaiting
+	c.state, c.deadline = callAwaiting, s.now.Add(wait)
 	c.watchingOverdue = c.group != nil && !c.overdue && c.group.overdueAfter > 0 && c.group.overdueAfter < wait
 	if c.watchingOverdue {
 		wait = c.group.overdueAfter
@@ -144,7 +145,9 @@ func (s *Service) await(c *call, wait time.Duration) {
 	s.clock.Set(&c.alarm, s.now.Add(wait))
 }
 
-func (s *Service) backstop(c *call) time.Duration { return 2*s.timeout(c) + backstopSlack }
+func (s *Service) backstop(c *call) time.Duration {
+	return 2*min(s.timeout(c), math.MaxInt64/4) + backstopSlack
+}
 
 // timeout returns how long the transport is to track c.
 func (s *Service) timeout(c *call) time.Duration {
@@ -165,7 +168,7 @@ func (c *call) expire(s *Service) {
 		s.launch(c)
 	case c.watchingOverdue:
 		c.group.markOverdue(c)
-		s.await(c, s.backstop(c)-c.group.overdueAfter)
+		s.await(c, c.deadline.Sub(s.now))
 	default:
 		// The transport may still track the TID, so the next try needs another.
 		s.abandon(c)

@@ -11,7 +11,8 @@ import (
 
 // Config sets up a [Service]. A zero field takes its default.
 type Config struct {
-	// Timeout is the wait for each try of a request: 1 s by default.
+	// Timeout is the wait for each try of a request: 1 s by default. One that
+	// goes by RMPP waits that long for its first ACK, and again after its last.
 	Timeout time.Duration
 	// Tries is how many times a request is sent before it times out: 4 by default.
 	Tries int

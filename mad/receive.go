@@ -57,7 +57,7 @@ func (s *Service) receive(p *Packet) {
 }
 
 func (s *Service) receiveNotice(h Header) {
-	if c := s.tids.find(h.TID); c != nil && c.state == callAwaiting && c.awaits && c.header.Class == h.Class {
+	if c := s.tids.find(h.TID); c != nil && c.state == callAwaiting && c.awaits && c.transfer == nil && c.header.Class == h.Class {
 		s.timedOut(c)
 	} else {
 		s.drop(DropDuplicate)

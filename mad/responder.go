@@ -25,7 +25,7 @@ func (s *Service) responder(from Addr, h Header, request []byte) Responder {
 }
 
 // Reply answers with the request's own headers, followed by data. It goes by
-// RMPP if it needs more than one MAD, or answers a GetTable.
+// RMPP if it needs more than one MAD, or is a table.
 func (w Responder) Reply(data []byte) error {
 	class := w.header.Class
 	offset, end := class.DataOffset(), Size
@@ -34,7 +34,7 @@ func (w Responder) Reply(data []byte) error {
 	}
 	w.header.Reply(0).Put(w.first[:])
 	switch fits := len(data) <= end-offset; {
-	case class.HasRMPP() && (!fits || w.header.Method == GetTable || rmpp.IsActive(w.first[:])):
+	case class.HasRMPP() && (!fits || w.header.Method.Response() == GetTableResp || rmpp.IsActive(w.first[:])):
 		return w.ReplySegmented(slices.Concat(w.first[:offset], data))
 	case !fits:
 		return fmt.Errorf("%w: %d bytes of data exceed the %d of class %v", ErrMalformed, len(data), end-offset, class)

@@ -16,10 +16,10 @@ func (s *Service) receiveSegment(h Header, p *Packet) {
 	t := s.findTransfer(key)
 	opens := segment.Type == rmpp.Data && segment.Segment == 1
 	switch {
-	case t != nil && t.receiving && t.peer.LID != p.Addr.LID:
+	case t != nil && t.receiving && (t.peer.LID != p.Addr.LID || t.peer.GRH.GID != p.Addr.GRH.GID):
 		s.drop(DropMismatched)
 	case t != nil && t.receiving:
-		t.in.Handle(p.Data, s.now)
+		s.countUnless(t.in.Handle(p.Data, s.now), segment.Type)
 		s.advance(t)
 	case t != nil && (!opens || t.call == nil):
 		s.continueTransfer(t, segment.Type, p)
@@ -37,17 +37,36 @@ func (s *Service) receiveSegment(h Header, p *Packet) {
 func (s *Service) continueTransfer(t *transfer, kind rmpp.Type, p *Packet) {
 	switch c := t.call; {
 	case kind == rmpp.Data:
-		s.drop(DropDuplicate)
-		t.in.Handle(p.Data, s.now)
+		s.countUnless(t.in.Handle(p.Data, s.now), kind)
 	case t.sending || kind == rmpp.Ack && c != nil:
-		t.out.Handle(p.Data, s.now)
+		if t.sending && c != nil {
+			s.leaveToTransfer(c)
+		}
+		s.countUnless(t.out.Handle(p.Data, s.now), kind)
 	case c != nil:
 		s.receiveInto(c, t, p) // the peer has the whole request, and gives up on the response
 		return
 	default:
-		t.in.Handle(p.Data, s.now)
+		s.countUnless(t.in.Handle(p.Data, s.now), kind)
 	}
 	s.advance(t)
+}
+
+// countUnless counts a packet that its transfer had no use for.
+func (s *Service) countUnless(used bool, kind rmpp.Type) {
+	switch {
+	case used:
+	case kind == rmpp.Data:
+		s.drop(DropDuplicate)
+	default:
+		s.drop(DropStray)
+	}
+}
+
+// leaveToTransfer ends a call's own wait, once the peer has been heard.
+func (s *Service) leaveToTransfer(c *call) {
+	s.clock.Cancel(&c.alarm)
+	c.state = callTransferring
 }
 
 // openResponse takes an RMPP packet for a call that is not receiving yet.
@@ -67,6 +86,10 @@ func (s *Service) openResponse(h Header, segment rmpp.Header, p *Packet) {
 		return
 	}
 	t := c.transfer
+	if t != nil && t.sending && segment.Type == rmpp.Data && h.Outcome() == StatusUnsupportedAttr && segment.Flags&rmpp.Last == 0 {
+		s.receiveResponse(h, p) // a port with no listener has echoed our first segment, and no more will come
+		return
+	}
 	if t == nil {
 		t = s.newTransfer(ourKey(h), p.Addr)
 		t.call, c.transfer = c, t
@@ -76,8 +99,7 @@ func (s *Service) openResponse(h Header, segment rmpp.Header, p *Packet) {
 }
 
 func (s *Service) receiveInto(c *call, t *transfer, p *Packet) {
-	s.clock.Cancel(&c.alarm)
-	c.state = callTransferring
+	s.leaveToTransfer(c)
 	// A response acknowledges whatever is left of the request.
 	t.out, t.sending = rmpp.Sender{}, false
 	t.peer, t.receiving = p.Addr, true
@@ -91,7 +113,8 @@ func (s *Service) openRequest(key transferKey, h Header, p *Packet) {
 	case s.registrationFor(p.Data) == nil:
 		s.drop(DropUnhandled)
 		s.refuseTransfer(p, rmpp.StatusUnspecified)
-	case s.inbound.transfers >= s.config.Limits.Transfers:
+	case s.inbound.transfers >= s.config.Limits.Transfers,
+		s.readyTransfers.Len()-s.outbound.transfers-len(s.live) >= s.inbound.transfers+maxLingering: // ended, with an ACK still to send
 		s.drop(DropOverload)
 		s.refuseTransfer(p, rmpp.StatusNoResources)
 	default:

@@ -13,11 +13,11 @@ type DropReason uint8
 // The reasons to drop a packet.
 const (
 	DropMalformed    DropReason = iota // too short, or of an unknown base version
-	DropDuplicate                      // a response or notice that came twice, or after its call had ended
+	DropDuplicate                      // a response, notice or segment that came twice, too late or beyond its window
 	DropMismatched                     // a response whose TID is ours, but not its class, method or sender
 	DropRepeated                       // a request whose reply is still being sent
 	DropUnhandled                      // a request with no handler
-	DropStray                          // an RMPP packet that belongs to no transfer
+	DropStray                          // an RMPP packet that belongs to no transfer, or a control packet that tells its transfer nothing
 	DropOverload                       // past one of the [Limits], or the pool's cap
 	DropHandlerError                   // a request whose handler failed without a [Status]
 	DropSendError                      // an outgoing packet that the transport refused

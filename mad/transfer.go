@@ -197,6 +197,7 @@ func (s *Service) sendRequest(c *call) {
 	}
 	if t.sending = true; c.awaits {
 		t.out.AwaitAnswer()
+		s.await(c, c.policy.Timeout) // for the first ACK
 	}
 	s.advance(t)
 }

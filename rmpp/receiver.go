@@ -16,7 +16,6 @@ type Receiver struct {
 	last      uint32 // the number of the last segment, once known
 	highest   uint32 // of the segments seen
 	window    uint32 // the last segment that the sender may send
-	early     []heldSegment
 
 	grantDue bool   // an ACK that opens the window
 	askDue   bool   // an ACK that does not, and so asks for the next segment
@@ -57,36 +56,43 @@ func (r *Receiver) Announced() int64 {
 // answer when it turned the direction round, or 0.
 func (r *Receiver) AnswerWindow() uint32 { return r.answerWindow }
 
-// Handle takes a packet from the sender. One shorter than a whole MAD is ignored.
-func (r *Receiver) Handle(packet []byte, now time.Time) {
+// Handle takes a packet from the sender, and reports whether it was of use. A
+// duplicate is not, nor is one beyond the window or shorter than a whole MAD.
+func (r *Receiver) Handle(packet []byte, now time.Time) (used bool) {
 	if len(packet) < packetSize {
-		return
+		return false
 	}
 	h := ParseHeader(packet)
 	switch {
 	case !r.running:
-		r.linger(h, now)
-	case !r.screen(h), h.Type != Data, h.Segment > r.window:
+		return r.linger(h, now)
+	case !r.screen(h):
+	case h.Type != Data, h.Segment > r.window, r.holds(h.Segment):
+		return false
 	case h.Segment <= r.segments:
 		// One duplicate amid progress is an echo; more mean that our ACK was lost.
 		r.askDue, r.advanced = r.askDue || !r.advanced, false
+		return false
 	case !r.checkLength(h):
 		r.Abort(StatusBadLength, nil)
 	default:
 		r.accept(h, packet, now)
 	}
+	return true
 }
 
-func (r *Receiver) linger(h Header, now time.Time) {
+func (r *Receiver) linger(h Header, now time.Time) (used bool) {
 	switch ended, _ := r.err.(*Error); { //nolint:errorlint // never wrapped here
 	case h.violation() != 0 || r.sink == nil:
 	case r.err == nil && h.Type == Data:
 		r.askDue = true
 	case r.err == nil && h.Type == Ack && h.Segment == 0:
 		r.answerWindow = h.Length
+		return true
 	case ended != nil && !ended.ByPeer && h.Type == Data && !now.Before(r.repeatAt):
 		r.farewell, r.repeatAt = ended.Status, now.Add(minWait)
 	}
+	return false
 }
 
 // checkLength learns where the message ends, and reports whether h agrees with what was known.
@@ -131,7 +137,8 @@ func (r *Receiver) accept(h Header, packet []byte, now time.Time) {
 	// A repaired gap may hide another, or a lost tail that nothing else would reveal.
 	r.advanced, r.askDue = true, fillsGap
 	if r.segments == r.last {
-		r.running, r.early, r.askDue, r.grantDue = false, nil, true, false
+		r.end(nil)
+		r.askDue, r.grantDue = true, false
 	} else if width := uint32(r.config.Window); r.window-r.segments <= width/2 && (r.last == 0 || r.window < r.last) {
 		r.timed, r.timedAt = r.window+1, now
 		r.window, r.grantDue = r.segments+width, true
@@ -144,6 +151,10 @@ func (r *Receiver) hold(number uint32, data []byte) {
 	}
 	held := &r.early[number%uint32(len(r.early))]
 	held.number, held.size = number, copy(held.data[:], data)
+}
+
+func (r *Receiver) holds(number uint32) bool {
+	return number > r.segments && r.early != nil && r.early[number%uint32(len(r.early))].number == number
 }
 
 // deliver writes the next segment and those held behind it.
@@ -181,7 +192,6 @@ func (r *Receiver) Next(packet []byte) bool {
 	case !r.Pending():
 		return false
 	case r.putFarewell(packet):
-		r.early = nil
 		return true
 	case r.grantDue:
 		r.grantDue = false

@@ -9,7 +9,6 @@ import (
 // A Sender sends one message. Its zero value is a transfer that is done.
 type Sender struct {
 	transfer
-	data   []byte
 	total  uint32
 	window uint32 // the last segment that the receiver allows
 	next   uint32 // rewinds when the timer expires
@@ -37,7 +36,8 @@ func (s *Sender) Start(message []byte, config Config, now time.Time) error {
 	if uint64(total)*payloadSize > math.MaxUint32 {
 		return fmt.Errorf("a message of %d bytes is too long for RMPP's 32-bit length", len(message))
 	}
-	*s = Sender{transfer: newTransfer(config, h, now), data: data, total: uint32(total), window: 1, next: 1}
+	*s = Sender{transfer: newTransfer(config, h, now), total: uint32(total), window: 1, next: 1}
+	s.data = data
 	return nil
 }
 
@@ -48,18 +48,23 @@ func (s *Sender) AwaitAnswer() { s.awaitsAnswer = true }
 // Open widens the opening window to what [Receiver.AnswerWindow] returned.
 func (s *Sender) Open(window uint32) { s.window = max(s.window, window) }
 
-// Handle takes a packet from the receiver.
-func (s *Sender) Handle(packet []byte, now time.Time) {
+// Handle takes a packet from the receiver, and reports whether it was of use.
+func (s *Sender) Handle(packet []byte, now time.Time) (used bool) {
 	h := ParseHeader(packet)
 	if !s.running && s.err == nil && h.Type == Ack && h.Segment == s.total {
 		s.turnDue = s.awaitsAnswer // the receiver repeats itself, so it may have missed the turn
+		return s.turnDue
 	}
-	if !s.screen(h) || h.Type != Ack || h.Segment < s.segments {
-		return
-	}
-	if h.Segment > s.sent {
+	switch {
+	case !s.running:
+		return false
+	case !s.screen(h):
+		return true
+	case h.Type != Ack || h.Segment < s.segments:
+		return false
+	case h.Segment > s.sent:
 		s.Abort(StatusSegmentTooBig, nil)
-		return
+		return true
 	}
 	opened := h.Length > s.window
 	s.Open(h.Length)
@@ -70,6 +75,7 @@ func (s *Sender) Handle(packet []byte, now time.Time) {
 	if !opened && h.Segment > 0 && h.Segment < s.sent && !justRepaired {
 		s.repairDue = true
 	}
+	return true
 }
 
 func (s *Sender) acknowledged(segment uint32, now time.Time) {
@@ -80,7 +86,8 @@ func (s *Sender) acknowledged(segment uint32, now time.Time) {
 	s.segments, s.next, s.repairDue = segment, max(s.next, segment+1), false
 	s.progress(now)
 	if segment == s.total {
-		s.running, s.data, s.turnDue = false, nil, s.awaitsAnswer
+		s.end(nil)
+		s.turnDue = s.awaitsAnswer
 	}
 }
 
@@ -115,7 +122,6 @@ func (s *Sender) Next(packet []byte, now time.Time) bool {
 	case !s.Pending():
 		return false
 	case s.putFarewell(packet):
-		s.data = nil
 	case s.turnDue:
 		s.turnDue = false
 		s.headers.put(packet, Header{Type: Ack, Length: 1}, nil)

@@ -41,6 +41,10 @@ type transfer struct {
 	err      error
 	farewell Status // of a STOP or ABORT still to be sent
 
+	// What is large goes when the transfer ends, since it may then be kept for long.
+	data  []byte        // a sender's
+	early []heldSegment // a receiver's
+
 	endBy, stallAt, repeatAt time.Time
 	roundTrip, wait          time.Duration
 }
@@ -70,21 +74,23 @@ func (t *transfer) Deadline() time.Time {
 // [StatusNoResources], otherwise by ABORT. The cause may be nil.
 func (t *transfer) Abort(status Status, cause error) {
 	if t.running {
-		t.running, t.farewell = false, status
-		t.err = &Error{Status: status, Segments: t.segments, Cause: cause}
+		t.farewell = status
+		t.end(&Error{Status: status, Segments: t.segments, Cause: cause})
 	}
 }
+
+func (t *transfer) end(err error) { t.running, t.err, t.data, t.early = false, err, nil, nil }
 
 // screen ends the transfer if the packet calls for that, and reports whether it goes on.
 func (t *transfer) screen(h Header) bool {
 	switch status := h.violation(); {
 	case !t.running:
 	case h.unwritten():
-		t.running, t.err = false, ErrNotSegmented
+		t.end(ErrNotSegmented)
 	case status != 0:
 		t.Abort(status, nil)
 	case h.Type == Stop || h.Type == Abort:
-		t.running, t.err = false, &Error{Status: h.Status, ByPeer: true, Segments: t.segments}
+		t.end(&Error{Status: h.Status, ByPeer: true, Segments: t.segments})
 	}
 	return t.running
 }
