@@ -160,7 +160,10 @@ func (u *user) stream() {
 	u.start(func(ctx context.Context) {
 		stream := u.service.Stream(ctx, peerAddr, request, &policy)
 		defer stream.Close()
-		time.Sleep(delay)
+		select {
+		case <-time.After(delay):
+		case <-u.service.Done():
+		}
 		response, err := io.ReadAll(io.LimitReader(stream, wanted))
 		if u.checkError(err); err == nil || len(response) > 0 {
 			u.checkResponse(request, response)
