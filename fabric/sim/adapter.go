@@ -134,9 +134,9 @@ func (a adapter) Port(ctx context.Context) (mad.Port, error) {
 func (a adapter) SetSM(on bool) error {
 	a.fabric.mu.Lock()
 	defer a.fabric.mu.Unlock()
-	a.port.info.CapabilityMask &^= wire.CapIsSM
-	if on {
-		a.port.info.CapabilityMask |= wire.CapIsSM
+	if mask := &a.port.info.CapabilityMask; on != (*mask&wire.CapIsSM != 0) {
+		*mask ^= wire.CapIsSM
+		a.fabric.raise(a.port, wire.TrapLocalChange)
 	}
 	return nil
 }

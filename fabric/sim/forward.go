@@ -22,7 +22,10 @@ type packet struct {
 // agent answers on the way, the packet becomes the response.
 func (f *Fabric) carry(from *port, p *packet) *port {
 	in := f.travel(from, p)
-	if in == nil || !answer(in, p.frame) {
+	if in == nil || f.repress(in.endPort(), p.frame) {
+		return nil
+	}
+	if !answer(in, p.frame) {
 		return in
 	}
 	from = in.endPort()

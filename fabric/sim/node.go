@@ -25,6 +25,7 @@ const (
 
 // A node is one switch, adapter or router.
 type node struct {
+	fabric   *Fabric
 	model    *fabric.Node
 	ports    []port // by number; only a switch uses element 0
 	isSwitch bool
@@ -36,8 +37,9 @@ type node struct {
 	stored     map[blockKey]*block // only those that were set
 }
 
-func newNode(model *fabric.Node) *node {
+func newNode(f *Fabric, model *fabric.Node) *node {
 	n := &node{
+		fabric:   f,
 		model:    model,
 		ports:    make([]port, len(model.Ports)),
 		isSwitch: model.Type == wire.NodeSwitch,

@@ -8,21 +8,22 @@ import (
 )
 
 const (
-	endPortCaps = wire.CapSLMapping | wire.CapLEDInfo | wire.CapSystemImageGUID
+	endPortCaps = wire.CapTrap | wire.CapMaskNotice | wire.CapSLMapping | wire.CapLEDInfo | wire.CapSystemImageGUID
 	switchCaps  = endPortCaps | wire.CapMulticastFDBTop
 	hostCaps    = endPortCaps | wire.CapClientReregister
 )
 
 // A port is one port of a node.
 type port struct {
-	node     *node
-	peer     *port           // the far end of the cable, or nil
-	device   *softmad.Device // nil until needed
-	pkeys    []mad.PKey      // nil until set
-	info     wire.PortInfo
-	mellanox wire.MellanoxPortInfo
-	cable    wire.LinkRate // the best that the cable lets it run at
-	number   uint8
+	node      *node
+	peer      *port           // the far end of the cable, or nil
+	device    *softmad.Device // nil until needed
+	pkeys     []mad.PKey      // nil until set
+	info      wire.PortInfo
+	mellanox  wire.MellanoxPortInfo
+	cable     wire.LinkRate // the best that the cable lets it run at
+	number    uint8
+	unplugged bool
 }
 
 // powerOn needs the port 0 of a switch to come before its other ports.
@@ -160,7 +161,7 @@ func (p *port) retrain() {
 	peer.goDown()
 	here, there := p.info.PhysState, peer.info.PhysState
 	// A polling port wakes one that sleeps.
-	if here == wire.PhysDisabled || there == wire.PhysDisabled || here == wire.PhysSleep && there == wire.PhysSleep {
+	if p.unplugged || here == wire.PhysDisabled || there == wire.PhysDisabled || here == wire.PhysSleep && there == wire.PhysSleep {
 		return
 	}
 	if rate, ok := negotiate(p, peer); ok {
@@ -182,9 +183,12 @@ func (p *port) comeUp(rate wire.LinkRate) {
 	p.enter(mad.PortInit)
 }
 
-// enter makes a change of state that the link caused, of which a switch takes note.
+// enter makes a change of state that the link caused, which a switch notes and reports.
 func (p *port) enter(state mad.PortState) {
-	if p.info.State != state {
-		p.info.State, p.node.switchInfo.PortStateChange = state, true
+	changed := p.info.State != state
+	p.info.State = state
+	if n := p.node; changed && n.isSwitch {
+		n.switchInfo.PortStateChange = true
+		n.fabric.raise(p.endPort(), wire.TrapLinkState)
 	}
 }

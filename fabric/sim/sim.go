@@ -7,11 +7,15 @@
 // Every node has a subnet management agent, and packets cross the fabric hop by
 // hop, by directed route or by the switches' forwarding tables. What cannot be
 // routed vanishes, and its sender times out. A packet takes no time to travel
-// and the hardware has no goroutine, so a fabric works in a testing/synctest bubble.
+// and the hardware has only timers, so a fabric works in a testing/synctest bubble.
 //
 // The hardware keeps M_Keys, SL-to-VL maps, arbitration tables and multicast
-// routes for a subnet manager to read back, but does not act on them. It raises
-// no traps and has no performance counters.
+// routes for a subnet manager to read back, but does not act on them. It has no
+// performance counters.
+//
+// A switch sends trap 128 when one of its links goes down or trains (see
+// [Fabric.LinkDown]), and an end port sends trap 144 when its IsSM capability
+// changes. A trap goes to the port's SM LID, once a second until it is repressed.
 package sim
 
 import (
@@ -43,9 +47,13 @@ type Fabric struct {
 	switches int
 	stopSM   func() error // nil without an embedded subnet manager
 
-	mu      sync.Mutex // guards the rest, and every node and port
-	devices []*softmad.Device
-	closed  bool
+	timers sync.WaitGroup // those of traps that are set or running
+
+	mu       sync.Mutex // guards the rest, and every node and port
+	traps    map[trapKey]*trap
+	lastTrap mad.TID
+	devices  []*softmad.Device
+	closed   bool
 }
 
 // New powers on the hardware of topology, with no subnet manager. Cabled ports
@@ -56,9 +64,9 @@ func New(topology *fabric.Topology, _ Config) (*Fabric, error) {
 	if topology == nil || len(topology.Nodes) == 0 {
 		return nil, fmt.Errorf("simulate a fabric: %w", fabric.ErrEmpty)
 	}
-	f := &Fabric{topology: topology, nodes: make(map[*fabric.Node]*node, len(topology.Nodes))}
+	f := &Fabric{topology: topology, nodes: make(map[*fabric.Node]*node, len(topology.Nodes)), traps: map[trapKey]*trap{}}
 	for _, model := range topology.Nodes {
-		f.nodes[model] = newNode(model)
+		f.nodes[model] = newNode(f, model)
 		if model.Type == wire.NodeSwitch {
 			f.switches++
 		}
@@ -148,8 +156,12 @@ func (f *Fabric) Close() (err error) {
 	}
 	f.mu.Lock()
 	f.closed = true
+	for key := range f.traps {
+		f.silence(key)
+	}
 	devices := f.devices
 	f.mu.Unlock()
+	f.timers.Wait()
 	for _, d := range devices {
 		d.Remove(errClosed)
 	}
