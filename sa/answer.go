@@ -116,3 +116,13 @@ func answer[T any, P wire.Pointer[T]](r *request, records iter.Seq[*T]) error {
 	}
 	return r.replyTable(t)
 }
+
+func answerWith[T any, P wire.Pointer[T]](r *request, records []T) error {
+	return answer[T, P](r, func(yield func(*T) bool) {
+		for i := range records {
+			if !yield(&records[i]) {
+				return
+			}
+		}
+	})
+}

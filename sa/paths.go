@@ -41,13 +41,16 @@ type pathQuery struct {
 	perPair   int
 }
 
-func (r *request) paths() error {
+func (s *Server) paths(r *request) error {
 	q := pathQuery{subnet: r.Subnet, requester: r.requester, mask: r.mask, perPair: math.MaxInt}
 	if q.want.Decode(r.Data()) != nil {
 		return StatusInvalidRequest
 	}
 	if err := q.validate(); err != nil {
 		return err
+	}
+	if q.has(wire.Path.DGID.Mask()) && q.want.DGID.IsMulticast() || q.has(wire.Path.DLID.Mask()) && q.want.DLID.IsMulticast() {
+		return serveStored(s, r, s.groupPaths)
 	}
 	var fromOK, toOK bool
 	q.from, fromOK = r.pathEnd(q.has(wire.Path.SGID.Mask()), q.want.SGID, q.has(wire.Path.SLID.Mask()), q.want.SLID)

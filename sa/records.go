@@ -70,6 +70,18 @@ func serveLike[T any, P wire.Record[T]](r *request, want *T, mask wire.Mask, scr
 	})
 }
 
+// serveStored answers with what find selects from the server's own records, under its lock.
+func serveStored[T any, P wire.Pointer[T]](s *Server, r *request, find func(asker, *T) []T) error {
+	var want T
+	if err := r.decode(P(&want)); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	found := find(r.asker, &want)
+	s.mu.Unlock()
+	return answerWith[T, P](r, found)
+}
+
 // MatchCapabilities is the modifier by which a PortInfoRecord query asks for the
 // ports that have all the bits of its CapabilityMask, whatever else they have.
 const MatchCapabilities uint32 = 1 << 31

@@ -2,8 +2,10 @@ package sa
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/madstack/madstack/mad"
@@ -18,61 +20,128 @@ type ServerConfig struct {
 	// MaxAnswerBytes caps one answer: 256 MiB by default. A query for more is
 	// refused with [StatusNoResources] before its answer is built.
 	MaxAnswerBytes int
+	// MaxGroups caps the multicast groups, and so the MLIDs that the switches
+	// must hold: 1,024 by default.
+	MaxGroups int
+	// MaxRecords caps the services, and separately the subscriptions: 65,536 by default.
+	MaxRecords int
+	// GroupsChanged, if set, is called when [Server.Groups] has changed. It must
+	// not block or call the server.
+	GroupsChanged func()
 }
 
-// A Server answers SA requests on a subnet manager's port.
+// A Server answers SA requests on a subnet manager's port. The manager supplies
+// the [Subnet]; the server keeps the multicast groups, services and
+// subscriptions, and sends the Reports. It does not assign alias GUIDs.
 type Server struct {
+	service      *mad.Service
 	config       ServerConfig
 	registration *mad.Registration
 	view         atomic.Pointer[view]
+
+	lifetime  context.Context
+	end       context.CancelFunc
+	reporters sync.WaitGroup
+
+	mu          sync.Mutex
+	self        mad.Port // the issuer of notices
+	lastView    *view    // outlasts a Publish of nil, to tell what the next one changes
+	groups      groupStore
+	services    serviceStore
+	subscribers subscriberStore
+	replays     replayCache
 }
 
 // NewServer starts to serve on service, which it borrows. It answers BUSY until [Server.Publish].
 func NewServer(service *mad.Service, config ServerConfig) (*Server, error) {
 	config.SMKey, config.MaxAnswerBytes = cmp.Or(config.SMKey, 1), cmp.Or(config.MaxAnswerBytes, 256<<20)
-	s := &Server{config: config}
+	config.MaxGroups, config.MaxRecords = cmp.Or(config.MaxGroups, 1024), cmp.Or(config.MaxRecords, 1<<16)
+	s := &Server{
+		service: service, config: config, services: serviceStore{},
+		groups:      groupStore{byMGID: map[mad.GID]*group{}, byMLID: map[mad.LID]*group{}},
+		subscribers: subscriberStore{byPort: map[mad.GUID]*subscriber{}},
+	}
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	route := mad.Route{
 		Class: mad.ClassSA, Version: classVersion,
 		Methods: mad.Methods(mad.Get, mad.Set, mad.GetTable, mad.GetTraceTable, mad.GetMulti, mad.Delete),
 	}
 	var err error
 	if s.registration, err = service.Handle(route, s.serve); err != nil {
+		s.end()
 		return nil, fmt.Errorf("serve the SA: %w", err)
 	}
 	return s, nil
 }
 
-// Publish makes subnet the source of all later answers. With nil, as for a
-// subnet manager that is no longer master, the server answers BUSY again.
+// Publish makes subnet the source of all later answers. Subscribers hear of the
+// ports that came and went since the last one, and those that went lose their
+// memberships and subscriptions. With nil, as for a subnet manager that is no
+// longer master, the server answers BUSY again.
 func (s *Server) Publish(subnet Subnet) {
 	if subnet == nil {
 		s.view.Store(nil)
 		return
 	}
-	s.view.Store(newView(subnet))
+	next := newView(subnet)
+	self, err := s.service.Port(s.lifetime)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.self = self
+	}
+	previous := s.lastView
+	s.lastView = next
+	s.view.Store(next)
+	if previous == nil {
+		return
+	}
+	for port := range previous.missingFrom(next) {
+		s.dropSubscriber(port.Node.PortGUID)
+		s.dropMemberships(port.Node.PortGUID)
+		s.raise(wire.TrapGIDDown, port.gid(), port.sees)
+	}
+	for port := range next.missingFrom(previous) {
+		s.raise(wire.TrapGIDUp, port.gid(), port.sees)
+	}
 }
 
-// Close stops serving, and waits for the requests in progress.
-func (s *Server) Close() error { return s.registration.Close() }
+// Close stops serving, gives up the Reports not yet answered, and waits for the requests in progress.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	err := s.registration.Close()
+	s.reporters.Wait()
+	return err
+}
 
 // A request is one question to the server, with all that its answer depends on.
 type request struct {
 	mad.Request
+	asker
+	w     mad.Responder
+	limit int
+}
+
+// An asker is who sent a request, and the subnet as it then was.
+type asker struct {
 	*view
-	w         mad.Responder
+	requester *EndPort
+	addr      mad.Addr
 	mask      wire.Mask
 	trusted   bool
-	requester *EndPort
-	limit     int
 }
+
+func (a asker) names(bits wire.Mask) bool { return a.mask&bits == bits }
 
 var errWrongKey = errors.New("SA request with a wrong SM_Key")
 
 func (s *Server) serve(w mad.Responder, incoming mad.Request) error {
 	h := classHeader(incoming.Bytes())
 	r := request{
-		Request: incoming, view: s.view.Load(), w: w,
-		mask: h.ComponentMask, trusted: h.SMKey == s.config.SMKey, limit: s.config.MaxAnswerBytes,
+		Request: incoming, w: w, limit: s.config.MaxAnswerBytes,
+		asker: asker{view: s.view.Load(), addr: incoming.From, mask: h.ComponentMask, trusted: h.SMKey == s.config.SMKey},
 	}
 	if h.SMKey != 0 && !r.trusted {
 		return errWrongKey
@@ -94,13 +163,22 @@ func (s *Server) serve(w mad.Responder, incoming mad.Request) error {
 }
 
 func (s *Server) route(r *request) error {
-	method := r.Header.Method
-	if method != mad.Get && method != mad.GetTable {
-		return mad.StatusUnsupportedAttr
+	s.noteRestart(r)
+	switch r.Header.Method {
+	case mad.Get, mad.GetTable:
+		return s.query(r)
+	case mad.Set, mad.Delete:
+		return s.change(r)
+	case mad.GetMulti:
+		return r.multiPaths()
 	}
+	return mad.StatusUnsupportedMethod
+}
+
+func (s *Server) query(r *request) error {
 	switch r.Header.Attr {
 	case wire.AttrPathRecord:
-		return r.paths()
+		return s.paths(r)
 	case wire.AttrClassPortInfo:
 		return r.classPortInfo()
 	case wire.AttrNodeRecord:
@@ -113,6 +191,27 @@ func (s *Server) route(r *request) error {
 		return r.subnetManagers()
 	case wire.AttrSwitchInfoRecord:
 		return serveMatching[wire.SwitchInfoRecord](r, nil)
+	case wire.AttrLinearFTRecord:
+		return serveMatching[wire.LinearFTRecord](r, nil)
+	case wire.AttrMulticastFTRecord:
+		return serveMatching[wire.MulticastFTRecord](r, nil)
+	case wire.AttrSLToVLRecord:
+		return serveMatching[wire.SLToVLRecord](r, nil)
+	case wire.AttrVLArbRecord:
+		return serveMatching[wire.VLArbRecord](r, nil)
+	case wire.AttrGUIDInfoRecord:
+		return serveMatching[wire.GUIDInfoRecord](r, nil)
+	case wire.AttrPKeyTableRecord:
+		if !r.trusted {
+			return StatusInvalidRequest
+		}
+		return serveMatching[wire.PKeyTableRecord](r, nil)
+	case wire.AttrMCMemberRecord:
+		return serveStored(s, r, s.memberRecords)
+	case wire.AttrServiceRecord:
+		return serveStored(s, r, s.serviceRecords)
+	case wire.AttrInformInfoRecord:
+		return serveStored(s, r, s.subscriptionRecords)
 	}
 	return mad.StatusUnsupportedAttr
 }
@@ -124,9 +223,9 @@ func (r *request) classPortInfo() error {
 	const aboutQuarterSecond wire.TimeCode = 16
 	return r.replyRecord(&wire.ClassPortInfo{
 		BaseVersion: 1, ClassVersion: classVersion, RespTime: aboutQuarterSecond,
-		CapabilityMask: wire.ClassCapHasMask2 | wire.SACapPortMaskMatch,
+		CapabilityMask: wire.ClassCapHasMask2 | wire.SACapMulticast | wire.SACapMultiPath | wire.SACapPortMaskMatch,
 		CapabilityMask2: wire.SACap2MulticastFDBTop | wire.SACap2FullPortInfoRecord | wire.SACap2ExtendedSpeeds |
-			wire.SACap2Width2x | wire.SACap2HDR | wire.SACap2NDR,
+			wire.SACap2SendOnlyFullMember | wire.SACap2Width2x | wire.SACap2HDR | wire.SACap2NDR,
 		RedirectQP: 1, RedirectQKey: wellKnownQKey, TrapQKey: wellKnownQKey,
 	})
 }

@@ -55,7 +55,7 @@ func (p *EndPort) holds(key mad.PKey) mad.PKey {
 // canTalk reports whether both ports are in key's partition, and one of them as a full member.
 func (p *EndPort) canTalk(other *EndPort, key mad.PKey) bool {
 	mine, theirs := p.holds(key), other.holds(key)
-	return mine != 0 && theirs != 0 && (mine.IsFull() || theirs.IsFull() || p == other)
+	return mine != 0 && theirs != 0 && (mine.IsFull() || theirs.IsFull() || p.Node.PortGUID == other.Node.PortGUID)
 }
 
 // sharedKey returns p's key for the first partition in which it can talk to other, or 0.
@@ -68,7 +68,9 @@ func (p *EndPort) sharedKey(other *EndPort) mad.PKey {
 	return 0
 }
 
-func (p *EndPort) sees(other *EndPort) bool { return p == other || p.sharedKey(other) != 0 }
+func (p *EndPort) sees(other *EndPort) bool {
+	return p.Node.PortGUID == other.Node.PortGUID || p.sharedKey(other) != 0
+}
 
 // A Route is the best that the links between two ports allow.
 type Route struct {
@@ -101,6 +103,25 @@ func newView(subnet Subnet) *view {
 		}
 	}
 	return v
+}
+
+// missingFrom yields the ports that other lacks.
+func (v *view) missingFrom(other *view) iter.Seq[*EndPort] {
+	return func(yield func(*EndPort) bool) {
+		for i := range v.ports {
+			if other.byGUID[v.ports[i].Node.PortGUID] == 0 && !yield(&v.ports[i]) {
+				return
+			}
+		}
+	}
+}
+
+// withGUID returns the port that has guid, or nil.
+func (v *view) withGUID(guid mad.GUID) *EndPort {
+	if found := v.at(v.byGUID[guid]); found != nil {
+		return &found[0]
+	}
+	return nil
 }
 
 // withLID returns the one port that owns lid, or none.

@@ -1,0 +1,220 @@
+package sa
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+// A Group is a multicast group, for which the subnet manager programs the switches.
+type Group struct {
+	Record  wire.MCMemberRecord // with no PortGID or JoinState
+	Members []Member
+}
+
+// A Member is a port that has joined a [Group].
+type Member struct {
+	GID       mad.GID
+	LID       mad.LID
+	JoinState wire.JoinState
+}
+
+type group struct {
+	record    wire.MCMemberRecord
+	permanent bool
+	members   map[mad.GUID]member
+}
+
+type member struct {
+	gid   mad.GID
+	state wire.JoinState
+	proxy bool // another port joined on its behalf
+}
+
+// recordOf returns the group's record as one member's.
+func (g *group) recordOf(m member) wire.MCMemberRecord {
+	record := g.record
+	record.PortGID, record.JoinState, record.ProxyJoin = m.gid, m.state, m.proxy
+	return record
+}
+
+func (g *group) sortedMembers() []member {
+	return slices.SortedFunc(maps.Values(g.members), func(a, b member) int { return cmp.Compare(a.gid.GUID(), b.gid.GUID()) })
+}
+
+func (g *group) visibleTo(port *EndPort) bool { return port.holds(g.record.PKey) != 0 }
+
+type groupStore struct {
+	byMGID map[mad.GID]*group
+	byMLID map[mad.LID]*group
+	named  uint32 // counts the MGIDs that the server has picked
+}
+
+func (gs *groupStore) sorted() []*group {
+	return slices.SortedFunc(maps.Values(gs.byMLID), func(a, b *group) int { return cmp.Compare(a.record.MLID, b.record.MLID) })
+}
+
+// Groups returns a copy of the multicast groups, in order of MLID.
+func (s *Server) Groups() []Group {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var groups []Group
+	for _, g := range s.groups.sorted() {
+		copied := Group{Record: g.record}
+		for _, m := range g.sortedMembers() {
+			if port := s.lastView.withGUID(m.gid.GUID()); port != nil {
+				copied.Members = append(copied.Members, Member{m.gid, port.Node.LID, m.state})
+			}
+		}
+		groups = append(groups, copied)
+	}
+	return groups
+}
+
+// AddGroup creates a group that stays even without members, such as IPoIB's
+// broadcast group. If its MLID is zero, it gets the lowest that is free.
+func (s *Server) AddGroup(record wire.MCMemberRecord) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record.MLID = cmp.Or(record.MLID, s.freeMLID())
+	switch {
+	case !record.MGID.IsMulticast() || record.PKey.Partition() == 0 || record.MTU.Bytes() == 0 || record.Rate.Mbps() == 0:
+		return fmt.Errorf("add group %v: it needs a multicast GID, a P_Key, an MTU and a rate", record.MGID)
+	case s.groups.byMGID[record.MGID] != nil:
+		return fmt.Errorf("add group %v: it exists", record.MGID)
+	case !record.MLID.IsMulticast() || s.groups.byMLID[record.MLID] != nil:
+		return fmt.Errorf("add group %v: MLID %#x is not free", record.MGID, uint16(record.MLID))
+	}
+	g := newGroup(record)
+	g.permanent = true
+	s.insertGroup(g)
+	s.groupsChanged()
+	return nil
+}
+
+// freeMLID returns 0 if there is none.
+func (s *Server) freeMLID() mad.LID {
+	for mlid := mad.MinMulticastLID; mlid.IsMulticast() && int(mlid-mad.MinMulticastLID) < s.config.MaxGroups; mlid++ {
+		if s.groups.byMLID[mlid] == nil {
+			return mlid
+		}
+	}
+	return 0
+}
+
+func newGroup(record wire.MCMemberRecord) *group {
+	record.PortGID, record.JoinState, record.ProxyJoin, record.Scope = mad.GID{}, 0, false, scopeOf(record.MGID)
+	record.MTUSelector, record.RateSelector, record.LifetimeSelector = wire.SelectorExactly, wire.SelectorExactly, wire.SelectorExactly
+	return &group{record: record, members: map[mad.GUID]member{}}
+}
+
+func scopeOf(mgid mad.GID) uint8 { return mgid[1] & 0xf }
+
+func (s *Server) insertGroup(g *group) {
+	s.groups.byMGID[g.record.MGID], s.groups.byMLID[g.record.MLID] = g, g
+	s.raise(wire.TrapGroupCreated, g.record.MGID, g.visibleTo)
+}
+
+// sustainingStates are the kinds of membership that can create a group, and keep it alive.
+const sustainingStates = wire.JoinFull | wire.JoinSendOnlyFull
+
+// setMember removes a member with no state left, and then the group if nobody sustains it.
+func (s *Server) setMember(g *group, m member) {
+	defer s.groupsChanged()
+	if g.members[m.gid.GUID()] = m; m.state == 0 {
+		delete(g.members, m.gid.GUID())
+	}
+	if g.permanent || m.state&sustainingStates != 0 {
+		return
+	}
+	for _, other := range g.members {
+		if other.state&sustainingStates != 0 {
+			return
+		}
+	}
+	delete(s.groups.byMGID, g.record.MGID)
+	delete(s.groups.byMLID, g.record.MLID)
+	s.raise(wire.TrapGroupDeleted, g.record.MGID, g.visibleTo)
+}
+
+func (s *Server) dropMemberships(port mad.GUID) {
+	for _, g := range s.groups.byMLID {
+		if m, ok := g.members[port]; ok {
+			s.setMember(g, member{gid: m.gid})
+		}
+	}
+}
+
+func (s *Server) groupsChanged() {
+	if s.config.GroupsChanged != nil {
+		s.config.GroupsChanged()
+	}
+}
+
+// agrees reports whether the group has the properties that want names. The membership bit of a P_Key does not count.
+func (g *group) agrees(want *wire.MCMemberRecord, mask wire.Mask) bool {
+	m := &wire.Member
+	if mask&m.PKey.Mask() != 0 && want.PKey.Partition() != g.record.PKey.Partition() {
+		return false
+	}
+	return g.record.Matches(want, mask&^(m.PKey.Mask()|m.PortGID.Mask()|m.JoinState.Mask()|m.ProxyJoin.Mask()))
+}
+
+// memberRecords gives a trusted client each member, and any other client each group.
+func (s *Server) memberRecords(a asker, want *wire.MCMemberRecord) (found []wire.MCMemberRecord) {
+	m := &wire.Member
+	own := a.mask & (m.PortGID.Mask() | m.JoinState.Mask() | m.ProxyJoin.Mask())
+	for _, g := range s.groups.sorted() {
+		if !g.visibleTo(a.requester) || !g.agrees(want, a.mask) {
+			continue
+		}
+		if !a.trusted && own == 0 {
+			found = append(found, g.record)
+			continue
+		}
+		for _, one := range g.sortedMembers() {
+			if record := g.recordOf(one); !record.Matches(want, own) {
+				continue
+			} else if a.trusted {
+				found = append(found, record)
+			} else {
+				found = append(found, g.record)
+				break
+			}
+		}
+	}
+	return found
+}
+
+// groupPaths answers a path query whose destination is a group.
+func (s *Server) groupPaths(a asker, want *wire.PathRecord) []wire.PathRecord {
+	p := &wire.Path
+	g := s.groups.byMLID[want.DLID]
+	if a.names(p.DGID.Mask()) {
+		g = s.groups.byMGID[want.DGID]
+	}
+	from, ok := a.pathEnd(a.names(p.SGID.Mask()), want.SGID, a.names(p.SLID.Mask()), want.SLID)
+	source := a.requester
+	if len(from.ports) == 1 {
+		source = &from.ports[0]
+	}
+	if g == nil || !ok || len(from.ports) == 0 || !g.visibleTo(a.requester) || !g.visibleTo(source) {
+		return nil
+	}
+	r := &g.record
+	path := wire.PathRecord{
+		DGID: r.MGID, DLID: r.MLID, SGID: source.gid(), SLID: cmp.Or(from.lid, source.Node.LID), NumbPath: 1,
+		FlowLabel: r.FlowLabel, HopLimit: r.HopLimit, TrafficClass: r.TrafficClass, PKey: r.PKey, SL: r.SL,
+		MTUSelector: r.MTUSelector, MTU: r.MTU, RateSelector: r.RateSelector, Rate: r.Rate,
+		LifetimeSelector: r.LifetimeSelector, Lifetime: r.Lifetime,
+	}
+	unchecked := p.SGID.Mask() | p.NumbPath.Mask() | p.Reversible.Mask() | p.ServiceID.Mask() | p.QoSClass.Mask() | p.PKey.Mask()
+	if !path.Matches(want, a.mask&^unchecked) || a.names(p.PKey.Mask()) && want.PKey.Partition() != r.PKey.Partition() {
+		return nil
+	}
+	return []wire.PathRecord{path}
+}
