@@ -53,6 +53,7 @@ type call struct {
 	place                    int  // in Service.live
 	tid                      uint32
 	tries, resent, refusals  int
+	unanswered               int // tries, across all resends
 	started, deadline        time.Time
 	overdue, watchingOverdue bool
 	alarm                    alarm.Alarm[timed]
@@ -100,6 +101,7 @@ func (c *call) complete() bool { return c.state == callFinished && c.held == 0 }
 func (s *Service) start(c *call, invalid error) {
 	c.state, c.place, c.started = callPaused, len(s.live), s.now
 	c.tries, c.resent, c.refusals, c.overdue, c.read, c.err = 0, 0, 0, false, false, nil
+	c.unanswered = 0
 	s.live = append(s.live, c)
 	switch {
 	case s.err != nil:
@@ -188,6 +190,7 @@ func (s *Service) timedOut(c *call) {
 func (s *Service) retry(c *call, failure error) {
 	if c.tries < c.policy.Tries && !c.read {
 		s.stats.Retries++
+		c.unanswered++
 		if c.group != nil && c.group.overdueAfter > 0 {
 			c.group.markOverdue(c)
 		}
@@ -251,7 +254,7 @@ func (s *Service) answered(c *call, from Addr) {
 		}
 	}
 	s.stats.observe(s.now.Sub(c.started))
-	s.finish(c, &StatusError{From: from, Header: h, Response: slices.Clone(first)})
+	s.finish(c, &StatusError{From: from, Header: h, Response: slices.Clone(first), Retries: c.unanswered})
 }
 
 // finish is the one transition that ends a call. Of all that race for it the

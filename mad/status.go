@@ -64,6 +64,8 @@ type StatusError struct {
 	From     Addr
 	Header   Header // of the response
 	Response []byte // a copy of its first MAD
+	// Retries is how many earlier tries went unanswered. The peer may have acted on one of them.
+	Retries int
 }
 
 // Error names the responder and the status.
