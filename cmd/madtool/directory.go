@@ -72,6 +72,14 @@ func (d *directory) nameAt(lid mad.LID, gid mad.GID) string {
 	return d.name(lid) // an alias GUID has no NodeRecord
 }
 
+// namer returns a function that names the port whose base LID or GID is in a field of a record.
+func (d *directory) namer(address wire.Field) func(record []byte) string {
+	if address.Width == 8*len(mad.GID{}) {
+		return func(record []byte) string { return d.nameAt(0, mad.GID(record[address.Offset/8:])) }
+	}
+	return func(record []byte) string { return d.name(mad.LID(address.Uint(record))) }
+}
+
 // baseLID returns the base LID of the port that owns lid, or lid itself if none does.
 func (d *directory) baseLID(ctx context.Context, lid mad.LID) (mad.LID, error) {
 	base, port := d.nearestBase(lid)

@@ -18,6 +18,7 @@ func (a *app) saInfoCommand() *cobra.Command {
   madtool --sim demo sa info -o json`,
 	}, saTable{
 		record:  new(wire.ClassPortInfo),
+		added:   []string{"sm_lid"},
 		brief:   []string{"sm_lid", "class_version", "capability_mask", "capability_mask2", "resp_time"},
 		prepare: prepareInfo,
 	})

@@ -18,6 +18,7 @@ func (a *app) saNodesCommand() *cobra.Command {
   madtool --sim demo sa nodes --where node_type=switch -o json`,
 	}, saTable{
 		record:  new(wire.NodeRecord),
+		added:   []string{"name"},
 		brief:   []string{"lid", "node_type", "num_ports", "node_guid", "port_guid", "name"},
 		prepare: addNodeName,
 	})

@@ -39,6 +39,7 @@ Name a node by LID, GUID, GID, description or mapped name, in any letter case.`,
 	all := cmd.Flags().Bool("all", false, "list every pair even past 1,000 nodes, which can stall a subnet manager")
 	return a.saTableCommand(cmd, saTable{
 		record:  new(wire.PathRecord),
+		added:   []string{"src_name", "dst_name"},
 		brief:   []string{"slid", "src_name", "dlid", "dst_name", "sl", "mtu", "rate", "pkey"},
 		prepare: func(ctx context.Context, l *listing) error { return preparePaths(ctx, l, *all) },
 	})

@@ -23,6 +23,7 @@ func (a *app) saPortsCommand() *cobra.Command {
 	}, saTable{
 		record:  new(wire.PortInfoRecord),
 		names:   lidName,
+		added:   []string{"rate"},
 		brief:   []string{"lid", "name", "port", "state", "phys_state", "rate", "neighbor_mtu"},
 		prepare: preparePorts,
 	})
@@ -30,6 +31,13 @@ func (a *app) saPortsCommand() *cobra.Command {
 
 func preparePorts(ctx context.Context, l *listing) error {
 	l.filter.leaveToSA("options")
+	if text := l.filter.columns["rate"]; text != "" {
+		rate, err := wire.ParseLinkRate(text)
+		if err != nil {
+			return usagef("--where rate: %w", err)
+		}
+		l.filter.columns["rate"] = rate.String()
+	}
 
 	// Only port 0 of a switch says which speed fields count, and a filter may leave it out.
 	portZero := make(map[mad.LID]*wire.PortInfo)

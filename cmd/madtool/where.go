@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
 )
@@ -17,33 +20,40 @@ type filter struct {
 	query  sa.RawQuery
 	schema []wire.Field
 	terms  []wire.Field // those that have a condition, whose values are in query.Record
+	// columns holds the conditions on columns that madtool adds, of which the SA knows nothing.
+	columns map[string]string
 }
 
-func parseFilter(record wire.Attribute, conditions []string) (*filter, error) {
+// parseFilter reads the values of a flag, which name fields of record or added columns.
+func parseFilter(flag string, record wire.Attribute, added, conditions []string) (*filter, error) {
 	f := &filter{
-		query:  sa.RawQuery{Attr: record.AttrID(), Record: make([]byte, record.Size())},
-		schema: record.Fields(),
+		query:   sa.RawQuery{Attr: record.AttrID(), Record: make([]byte, record.Size())},
+		schema:  record.Fields(),
+		columns: make(map[string]string),
 	}
+	known := append(fieldNames(f.schema), added...)
 	values := make(map[string]string)
 	for _, condition := range conditions {
 		name, value, ok := strings.Cut(condition, "=")
 		if !ok {
-			return nil, usagef("--where %q: want FIELD=VALUE", condition)
+			return nil, usagef("%s %q: want FIELD=VALUE", flag, condition)
 		}
-		field, ok := findField(f.schema, name)
-		if !ok {
-			return nil, usagef("--where: no field %q; the fields are %s", name, strings.Join(fieldNames(f.schema), ", "))
+		key := fieldKey(name)
+		if !slices.Contains(known, key) {
+			return nil, usagef("%s: no field %q; the fields are %s", flag, name, strings.Join(known, ", "))
 		}
-		if _, repeated := values[field.Name]; repeated {
-			return nil, usagef("--where: %s is given twice, but a query holds one value for each field", field.Name)
+		if _, repeated := values[key]; repeated {
+			return nil, usagef("%s: %s is given twice, but a query holds one value for each field", flag, key)
 		}
-		values[field.Name] = value
+		if values[key] = value; slices.Contains(added, key) {
+			f.columns[key] = value
+		}
 	}
 	// A selector lies just before its value, whose default of "exactly" it must overwrite.
 	for _, field := range slices.Backward(f.schema) {
 		if value, ok := values[field.Name]; ok {
 			if err := f.set(field.Name, value); err != nil {
-				return nil, usagef("--where %w", err)
+				return nil, usagef("%s %w", flag, err)
 			}
 		}
 	}
@@ -67,9 +77,12 @@ func (f *filter) set(name, value string) error {
 	return nil
 }
 
-// has reports whether any of the named fields has a condition.
+// has reports whether any of the named fields or columns has a condition.
 func (f *filter) has(names ...string) bool {
-	return slices.ContainsFunc(f.terms, func(t wire.Field) bool { return slices.Contains(names, t.Name) })
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, isColumn := f.columns[name]
+		return isColumn || slices.ContainsFunc(f.terms, func(t wire.Field) bool { return t.Name == name })
+	})
 }
 
 // leaveToSA stops checking a field that steers the SA and need not come back in its answers.
@@ -86,9 +99,44 @@ func (f *filter) matches(record []byte) bool {
 	return true
 }
 
-// findField ignores letter case, and takes a hyphen for an underscore.
+// columnMatcher returns a check of the conditions on added columns, which layout must have.
+func (f *filter) columnMatcher(layout output.Layout[[]byte]) func(row []byte) bool {
+	var tests []func(row []byte) bool
+	for name, value := range f.columns {
+		tests = append(tests, columnTest(layout.Pick(name)[0], value))
+	}
+	return func(row []byte) bool {
+		return !slices.ContainsFunc(tests, func(test func([]byte) bool) bool { return !test(row) })
+	}
+}
+
+// columnTest compares a column with value: as a number if it is one, and
+// otherwise as text in any letter case. A list also matches by any one element.
+func columnTest(column output.Column[[]byte], value string) func(row []byte) bool {
+	number, err := strconv.ParseUint(strings.TrimSpace(value), 0, 64)
+	numeric := err == nil && !strings.HasSuffix(column.Name, "name") // a node named 010 is not one named 8
+	equal := func(text []byte) bool {
+		if numeric {
+			n, err := strconv.ParseUint(string(text), 0, 64)
+			return err == nil && n == number
+		}
+		return strings.EqualFold(string(text), value)
+	}
+	var text []byte
+	return func(row []byte) bool {
+		text = column.Append(text[:0], row)
+		isList := column.Kind == output.KindTextList || column.Kind == output.KindLiteralList
+		return equal(text) || isList && slices.ContainsFunc(bytes.Split(text, []byte(",")), equal)
+	}
+}
+
+// fieldKey ignores letter case, and takes a hyphen for an underscore.
+func fieldKey(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
+}
+
 func findField(schema []wire.Field, name string) (wire.Field, bool) {
-	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
+	name = fieldKey(name)
 	i := slices.IndexFunc(schema, func(f wire.Field) bool { return f.Name == name })
 	if i < 0 {
 		return wire.Field{}, false
@@ -104,9 +152,9 @@ func fieldNames(schema []wire.Field) []string {
 	return names
 }
 
-func completeWhere(schema []wire.Field) cobra.CompletionFunc {
+func completeWhere(names []string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, word string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
-		for _, name := range fieldNames(schema) {
+		for _, name := range names {
 			if strings.HasPrefix(name, word) {
 				offers = append(offers, name+"=")
 			}

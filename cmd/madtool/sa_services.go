@@ -1,0 +1,22 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/madstack/madstack/mad/wire"
+)
+
+var serviceColumns = []string{"id", "name", "gid", "pkey", "lease"}
+
+func (a *app) saServicesCommand() *cobra.Command {
+	return a.saTableCommand(&cobra.Command{
+		Use:   "services",
+		Short: "List the registered services (ServiceRecord)",
+		Example: `  madtool sa services
+  madtool sa services --where name=scratch -o json`,
+	}, saTable{
+		record: new(wire.ServiceRecord),
+		names:  []nameColumn{{"gid", "host_name"}},
+		brief:  []string{"id", "name", "gid", "host_name", "pkey", "lease"},
+	})
+}
