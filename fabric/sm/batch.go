@@ -17,6 +17,8 @@ type call struct {
 	answer wire.Attribute
 	// refused, if set, is offered the SMP's error, and reports whether it dealt with it.
 	refused func(*sweep.Port, error) bool
+	// done, if set, is called after a success.
+	done func()
 }
 
 // A batch pipelines any number of SMPs in bounded memory. It keeps the first
@@ -75,6 +77,9 @@ func (b *batch) drainTo(pending int) {
 		}
 		switch {
 		case err == nil:
+			if c.done != nil {
+				c.done()
+			}
 		case sweep.IsFatal(b.ctx, err):
 			b.fatal = err
 		case c.refused == nil || !c.refused(c.port, err):

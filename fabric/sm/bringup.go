@@ -3,9 +3,11 @@ package sm
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/madstack/madstack/internal/sweep"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
 
 const (
@@ -24,20 +26,31 @@ type portID struct {
 
 func idOf(p *sweep.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
 
-// bringUp sweeps and configures the subnet, and publishes it. If a port fails
-// on the way it starts again, so that no route leads through that port.
+// bringUp sweeps the subnet and, unless another manager leads, configures and
+// publishes it. If a port fails on the way it starts again, so that no route
+// leads through that port.
 func (m *Manager) bringUp(ctx context.Context) error {
 	failures := map[portID]int{}
 	log := m.config.Logger
 	for round := 1; ; round++ {
+		m.trapped.lower()
 		found, err := sweep.Run(ctx, m.client, sweep.Config{Window: m.config.Window})
 		if err != nil {
 			return err
 		}
-		s, err := plan(found, func(p *sweep.Port) bool { return failures[idOf(p)] >= maxFailures })
+		peers, leader, err := m.elect(ctx, found)
 		if err != nil {
 			return err
 		}
+		if m.takeRole(ctx, peers, leader); leader != nil {
+			return nil
+		}
+		s, err := plan(found, m.memory.ports, func(p *sweep.Port) bool { return failures[idOf(p)] >= maxFailures })
+		if err != nil {
+			return err
+		}
+		m.stale = true
+		m.groupsChanged.lower()
 		failed, err := m.program(ctx, s)
 		if err != nil {
 			return err
@@ -46,10 +59,13 @@ func (m *Manager) bringUp(ctx context.Context) error {
 			for _, gap := range found.Gaps {
 				log.WarnContext(ctx, "part of the subnet could not be read", "error", gap)
 			}
+			if last := m.current.Load(); last == nil || len(last.ends) != len(s.ends) || len(last.cabled) != len(s.cabled) {
+				log.InfoContext(ctx, "subnet up", "end_ports", len(s.ends), "switches", len(s.switches), "cables", len(s.cabled)/2, "sm_lid", s.ends[0].lid)
+			}
+			m.memory.rememberPorts(s)
+			s.peers, s.tables, m.stale = peers, m.newPortTables(m.life), false
 			s.describe(m.config.Prefix, m.info)
-			m.master.Store(true)
-			m.server.Publish(s)
-			log.InfoContext(ctx, "subnet up", "end_ports", len(s.ends), "switches", len(s.switches), "sm_lid", s.ends[0].lid)
+			m.publish(s)
 			return nil
 		}
 		for _, f := range failed {
@@ -59,5 +75,35 @@ func (m *Manager) bringUp(ctx context.Context) error {
 			}
 			log.WarnContext(ctx, "a port could not be configured", "error", f, "left_out", failures[idOf(f.Port)] >= maxFailures)
 		}
+	}
+}
+
+func (m *Manager) publish(s *subnet) {
+	m.current.Store(s)
+	m.server.Publish(s)
+}
+
+// takeRole makes the manager standby if there is a leader, and otherwise master.
+func (m *Manager) takeRole(ctx context.Context, peers []*peer, leader *peer) {
+	has := func(state wire.SMState) bool {
+		return slices.ContainsFunc(peers, func(p *peer) bool { return p.info.State == state })
+	}
+	// Until a rival master has given way, it may write to any switch.
+	contested := has(wire.SMMaster)
+	if contested || m.contested {
+		m.memory.switches = nil
+	}
+	m.leader, m.contested, m.unsettled = leader, contested, contested || has(wire.SMDiscovering)
+	if leader == nil {
+		if wire.SMState(m.state.Swap(uint32(wire.SMMaster))) == wire.SMStandby {
+			m.config.Logger.InfoContext(ctx, "taking over as master")
+		}
+		return
+	}
+	if wire.SMState(m.state.Swap(uint32(wire.SMStandby))) != wire.SMStandby {
+		m.config.Logger.InfoContext(ctx, "standing by", "leader", leader.info.GUID, "priority", leader.info.Priority)
+		m.memory = memory{}
+		m.current.Store(nil)
+		m.server.Publish(nil)
 	}
 }

@@ -7,9 +7,10 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// assignLIDs lets each end port keep its LIDs if they are valid and no port
-// nearer to the manager has them. The others get one LID each, the lowest free.
-func (s *subnet) assignLIDs() error {
+// assignLIDs gives each known port its LIDs again. A new one keeps its own if they
+// are valid and no port nearer to the manager has them. The others get one LID
+// each: the lowest free, and that of an absent port only if there is no other.
+func (s *subnet) assignLIDs(known map[mad.GUID]knownPort) error {
 	limit := int(mad.MaxUnicastLID) + 1
 	for _, sw := range s.switches {
 		limit = min(limit, int(sw.node.Switch.LinearFDBCap))
@@ -27,6 +28,13 @@ func (s *subnet) assignLIDs() error {
 		return true
 	}
 	for i := range s.ends {
+		had := known[s.ends[i].port.GUID]
+		claim(i, int(had.lid), had.lmc)
+	}
+	for i := range s.ends {
+		if s.ends[i].lid != 0 {
+			continue
+		}
 		port := s.ends[i].port
 		lmc := port.Info.LMC
 		if isBasePort0(port) {
@@ -36,11 +44,20 @@ func (s *subnet) assignLIDs() error {
 			claim(i, first, 0)
 		}
 	}
-	free := 1
+	reserved := make([]bool, limit)
+	for _, had := range known {
+		for lid := int(had.lid); lid < min(int(had.lid)+1<<had.lmc, limit); lid++ {
+			reserved[lid] = true
+		}
+	}
+	next := 1 // goes round twice
 	for i := range s.ends {
-		for ; s.ends[i].lid == 0 && !claim(i, free, 0); free++ {
-			if free >= limit {
+		for ; s.ends[i].lid == 0; next++ {
+			if next >= 2*limit {
 				return fmt.Errorf("no LID is left for %v: the subnet has %d end ports, and can route %d LIDs", s.ends[i].port, len(s.ends), limit-1)
+			}
+			if next >= limit || !reserved[next] {
+				claim(i, next%limit, 0)
 			}
 		}
 	}
@@ -77,6 +94,14 @@ func indexBlocks(owners []int32) blockIndex {
 		}
 	}
 	return b
+}
+
+// block returns a block of a switch's table, or nil if none of its LIDs is in use.
+func (b *blockIndex) block(table []uint8, number uint16) []uint8 {
+	if int(number) >= len(b.slots) || b.used[b.slots[number]] != number {
+		return nil
+	}
+	return table[int(b.slots[number])*blockSize:][:blockSize]
 }
 
 // column returns where a switch's table holds a LID that is in use.

@@ -21,7 +21,11 @@ type subnet struct {
 	owners []int32 // for each LID up to the highest, its place in ends, or none
 	blocks blockIndex
 
+	multicast []multicastTable // by switch
+
 	published []sa.EndPort
+	peers     []*peer
+	tables    portTables
 	smInfo    func() wire.SMInfo
 }
 
@@ -57,7 +61,7 @@ type exit struct {
 
 // plan picks what can be reached over ports that answered and are not shunned,
 // and computes its LIDs and routes.
-func plan(found *sweep.Fabric, shunned func(*sweep.Port) bool) (*subnet, error) {
+func plan(found *sweep.Fabric, known map[mad.GUID]knownPort, shunned func(*sweep.Port) bool) (*subnet, error) {
 	p := planner{shunned: shunned, places: map[*sweep.Port]int32{}}
 	origin := found.Origin
 	if !p.usable(origin) || !origin.Node.IsSwitch() && !p.linked(origin) {
@@ -72,7 +76,7 @@ func plan(found *sweep.Fabric, shunned func(*sweep.Port) bool) (*subnet, error) 
 		}
 	}
 	s := p.subnet
-	if err := s.assignLIDs(); err != nil {
+	if err := s.assignLIDs(known); err != nil {
 		return nil, err
 	}
 	s.route()

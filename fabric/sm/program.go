@@ -8,6 +8,7 @@ import (
 	"github.com/madstack/madstack/internal/sweep"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/sa"
 )
 
 // OpenSM's defaults, which applications have come to expect.
@@ -27,15 +28,27 @@ type programmer struct {
 	*subnet
 	*batch
 	prefix mad.GIDPrefix
+	memory *memory
+	groups func() []sa.Group
+	// heldMulticast is what the subnet had before, if it was programmed already.
+	heldMulticast []multicastTable
 	// doubts has the ports that refused a Set(PortInfo), with their errors.
 	doubts []sweep.Gap
+}
+
+func (m *Manager) newProgrammer(ctx context.Context, s *subnet) *programmer {
+	return &programmer{
+		subnet: s, batch: newBatch(ctx, m.client, m.config.Window),
+		prefix: m.config.Prefix, memory: &m.memory, groups: m.server.Groups, heldMulticast: s.multicast,
+	}
 }
 
 // program makes the hardware match s. It stops after the first step in which
 // ports fail, and returns those.
 func (m *Manager) program(ctx context.Context, s *subnet) ([]sweep.Gap, error) {
-	p := programmer{subnet: s, batch: newBatch(ctx, m.client, m.config.Window), prefix: m.config.Prefix}
-	for _, step := range []func(){p.armPorts, p.writeTables, p.readPartitions, p.activatePorts} {
+	m.memory.recall(s)
+	p := m.newProgrammer(ctx, s)
+	for _, step := range []func(){p.armPorts, p.writeTables, p.writeMulticast, p.joinDefaultPartition, p.activatePorts} {
 		if step(); !p.wait() {
 			break
 		}
@@ -53,6 +66,8 @@ func (p *programmer) armPorts() {
 		want := linkSettings(end.port)
 		want.BaseLID, want.LMC, want.GIDPrefix = end.lid, end.lmc, p.prefix
 		want.SMLID, want.SMSL, want.SubnetTimeout = p.ends[0].lid, 0, packetLifetime
+		// A host that was up before this master knew it must join its groups again.
+		want.ClientReregister = end.pkeys == nil && end.port.Info.State == mad.PortActive && want.CapabilityMask&wire.CapClientReregister != 0
 		p.setPort(end.port, want)
 	}
 	for _, port := range p.cabled {
@@ -61,6 +76,9 @@ func (p *programmer) armPorts() {
 		}
 	}
 	p.confirm(mad.PortArmed)
+	for _, end := range p.ends {
+		end.port.Info.ClientReregister = false // an event, which the answer echoes
+	}
 }
 
 // linkSettings returns the PortInfo that arms a port. One that is already in
@@ -115,7 +133,7 @@ func (p *programmer) setPort(port *sweep.Port, want wire.PortInfo) {
 	if want.State == port.Info.State {
 		want.State = mad.PortNoChange
 	}
-	want.PhysState, want.LinkDownDefaultState, want.ClientReregister = wire.PhysNoChange, wire.PhysNoChange, false
+	want.PhysState, want.LinkDownDefaultState = wire.PhysNoChange, wire.PhysNoChange
 	want.LinkWidthEnabled, want.LinkSpeedEnabled, want.LinkSpeedExtEnabled, want.LinkSpeedExtEnabled2 = 0, 0, 0, 0
 
 	modifier := uint32(port.Number)
@@ -155,46 +173,51 @@ func (p *programmer) confirm(state mad.PortState) {
 }
 
 func (p *programmer) writeTables() {
+	top := mad.LID(len(p.owners) - 1)
 	for _, sw := range p.switches {
-		// Writing back a PortStateChange that is set clears it.
 		want := *sw.node.Switch
-		want.LinearFDBTop, want.Lifetime = mad.LID(len(p.owners)-1), packetLifetime
-		p.set(call{port: &sw.node.Ports[0], answer: sw.node.Switch}, &want, 0)
+		want.LinearFDBTop, want.Lifetime = top, packetLifetime
+		// Writing back a PortStateChange that is set clears it.
+		if want != *sw.node.Switch || want.PortStateChange {
+			p.set(call{port: &sw.node.Ports[0], answer: sw.node.Switch}, &want, 0)
+		}
 	}
 	p.wait()
 	// Block by block, so that the window is spread over many switches.
 	var block wire.LinearFT
-	for slot, number := range p.blocks.used {
-		for _, sw := range p.switches {
-			copy(block.Ports[:], sw.table[slot*blockSize:])
-			p.set(call{port: &sw.node.Ports[0]}, &block, uint32(number))
+	for number := range uint16(len(p.blocks.slots)) {
+		for i := range p.switches {
+			sw := &p.switches[i]
+			if want := p.blocks.block(sw.table, number); !slices.Equal(want, p.known(sw).block(number)) {
+				fillBlock(&block, want)
+				p.set(call{port: &sw.node.Ports[0]}, &block, uint32(number))
+			}
 		}
+	}
+	p.settle(func(i int, known *knownSwitch) {
+		known.top, known.blocks, known.linear = top, p.blocks, p.switches[i].table
+	})
+}
+
+// fillBlock copies ports into block. Without any, it routes nothing.
+func fillBlock(block *wire.LinearFT, ports []uint8) {
+	for i := copy(block.Ports[:], ports); i < blockSize; i++ {
+		block.Ports[i] = noRoute
 	}
 }
 
-// readPartitions learns each end port's P_Keys. A port that refuses to tell, or
-// has none, counts as a member of the default partition.
-func (p *programmer) readPartitions() {
-	const perBlock = len(wire.PKeyTable{}.PKeys)
-	tolerate := func(_ *sweep.Port, err error) bool { return errors.Is(err, mad.StatusUnsupportedAttr) }
-	tables := make([][]wire.PKeyTable, len(p.ends))
-	for i := range p.ends {
-		port := p.ends[i].port
-		tables[i] = make([]wire.PKeyTable, (int(port.Node.Info.PartitionCap)+perBlock-1)/perBlock)
-		for block := range tables[i] {
-			p.get(call{port: port, answer: &tables[i][block], refused: tolerate}, uint32(block))
-		}
-	}
+func (p *programmer) known(sw *switchNode) *knownSwitch {
+	return p.memory.switches[sw.node.Info.NodeGUID]
+}
+
+// settle completes the writes. It records them for each switch that took them all, and forgets the others.
+func (p *programmer) settle(record func(i int, known *knownSwitch)) {
 	p.wait()
-	onlyDefault := []mad.PKey{mad.DefaultPKey}
-	for i, table := range tables {
-		var keys []mad.PKey
-		for _, block := range table {
-			keys = append(keys, slices.DeleteFunc(block.PKeys[:], func(k mad.PKey) bool { return k.Partition() == 0 })...)
+	for i := range p.switches {
+		if sw := &p.switches[i]; p.fatal != nil || p.failed[&sw.node.Ports[0]] {
+			*p.known(sw) = knownSwitch{}
+		} else {
+			record(i, p.known(sw))
 		}
-		if len(keys) == 0 {
-			keys = onlyDefault
-		}
-		p.ends[i].pkeys = keys
 	}
 }

@@ -2,6 +2,7 @@ package sm
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/madstack/madstack/internal/sweep"
 	"github.com/madstack/madstack/mad"
@@ -61,10 +62,45 @@ func (s *subnet) Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute] 
 			portRecords(end, yield)
 		case attr == wire.AttrLinkRecord:
 			s.linkRecords(owner, yield)
-		case attr == wire.AttrSwitchInfoRecord && end.port.Node.IsSwitch():
-			yield(&wire.SwitchInfoRecord{LID: end.lid, SwitchInfo: *end.port.Node.Switch})
-		case attr == wire.AttrSMInfoRecord && owner == 0:
-			yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: s.smInfo()})
+		case attr == wire.AttrSMInfoRecord:
+			s.managerRecords(owner, yield)
+		case s.tables[attr] != nil:
+			s.tables[attr].records(s, end.lid, yield)
+		case end.port.Node.IsSwitch():
+			s.switchRecords(attr, end, yield)
+		}
+	}
+}
+
+func (s *subnet) managerRecords(owner int32, yield func(wire.Attribute) bool) {
+	end := &s.ends[owner]
+	if owner == 0 {
+		yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: s.smInfo()})
+	} else if i := slices.IndexFunc(s.peers, func(p *peer) bool { return p.port == end.port }); i >= 0 {
+		yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: s.peers[i].info})
+	}
+}
+
+// switchRecords reports what the manager has programmed.
+func (s *subnet) switchRecords(attr mad.AttrID, end *endPort, yield func(wire.Attribute) bool) {
+	sw, multicast := &s.switches[end.home], &s.multicast[end.home]
+	switch attr {
+	case wire.AttrSwitchInfoRecord:
+		yield(&wire.SwitchInfoRecord{LID: end.lid, SwitchInfo: multicast.info})
+	case wire.AttrLinearFTRecord:
+		record := wire.LinearFTRecord{LID: end.lid}
+		for _, record.Block = range s.blocks.used {
+			if fillBlock(&record.LinearFT, s.blocks.block(sw.table, record.Block)); !yield(&record) {
+				return
+			}
+		}
+	case wire.AttrMulticastFTRecord:
+		record := wire.MulticastFTRecord{LID: end.lid}
+		for i, block := range multicast.blocks {
+			record.Block, record.Position, record.MulticastFT = uint16(i/sw.positions()), uint8(i%sw.positions()), block
+			if !yield(&record) {
+				return
+			}
 		}
 	}
 }

@@ -1,8 +1,8 @@
 // Package sm is a small subnet manager. It sweeps a subnet by directed route,
 // gives its ports LIDs, programs balanced shortest routes, activates the links
-// and serves the SA.
+// and serves the SA. It follows traps and multicast joins, and stands by while
+// another manager is master.
 //
-// It configures the subnet once, and takes no notice of other managers.
 // Shortest routes can form credit loops in a fabric that is not a fat tree.
 // It has run on simulators only, never on real hardware.
 package sm
@@ -17,11 +17,19 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/sa"
+)
+
+const (
+	// MaxPriority is the highest [Config.Priority].
+	MaxPriority = 15
+	// DefaultSweepInterval is the default [Config.SweepInterval].
+	DefaultSweepInterval = 30 * time.Second
 )
 
 // Config sets up a [Manager]. A zero field takes its default.
@@ -31,21 +39,43 @@ type Config struct {
 	Window int
 	// Prefix is the subnet's GID prefix: [mad.DefaultGIDPrefix] by default.
 	Prefix mad.GIDPrefix
+	// Priority decides which manager becomes master when there is none, or two.
+	// The highest wins, and then the lowest GUID.
+	Priority uint8
+	// SweepInterval is the longest pause between sweeps, in case a trap is lost:
+	// [DefaultSweepInterval] by default. If it is negative only traps cause a sweep.
+	SweepInterval time.Duration
 	// SA sets up the subnet administrator.
 	SA sa.ServerConfig
-	// Logger is warned of each part of the subnet that is left out. By default nothing is logged.
+	// Logger is told of changes, and warned of each part of the subnet that is left out.
+	// By default nothing is logged.
 	Logger *slog.Logger
 }
 
-// A Manager is the master subnet manager of one subnet.
+// A Manager is a subnet manager, master or standby.
 type Manager struct {
 	config Config
 	client *qp0.Client
+	poller *qp0.Client // for other managers
 	server *sa.Server
 
 	guid     mad.GUID
-	master   atomic.Bool
+	state    atomic.Uint32 // a wire.SMState
 	activity atomic.Uint32
+	current  atomic.Pointer[subnet] // as published
+
+	trapped, groupsChanged signal
+
+	// These belong to the goroutine that sweeps.
+	memory    memory
+	leader    *peer // nil on a master
+	contested bool  // the last sweep met another master
+	unsettled bool  // the next sweep should come soon
+	stale     bool  // the hardware has been written since current was
+
+	life    context.Context // ends with Close
+	stop    context.CancelFunc
+	running sync.WaitGroup
 
 	held      []io.Closer
 	closeOnce sync.Once
@@ -53,16 +83,27 @@ type Manager struct {
 }
 
 // Start brings up the subnet of service's port, and returns once the SA
-// answers. Nodes that are silent, or refuse their settings, are logged and left
-// out. The context bounds the bring-up only. The manager borrows service:
-// close the manager first.
+// answers; or, if another manager leads, as a standby that has changed nothing.
+// Nodes that are silent, or refuse their settings, are logged and left out. The
+// context bounds the bring-up only. The manager borrows service: close the
+// manager first.
 func Start(ctx context.Context, service *mad.Service, config Config) (*Manager, error) {
+	if config.Priority > MaxPriority {
+		return nil, fmt.Errorf("start the subnet manager: its priority is %d, want 0 to %d", config.Priority, MaxPriority)
+	}
+	config.SweepInterval = cmp.Or(config.SweepInterval, DefaultSweepInterval)
 	config.Prefix = cmp.Or(config.Prefix, mad.DefaultGIDPrefix)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	if config.Window <= 0 {
 		config.Window = qp0.DefaultWindow
 	}
-	m := &Manager{config: config, client: qp0.NewClient(service, qp0.Config{})}
+	m := &Manager{
+		config: config, client: qp0.NewClient(service, qp0.Config{}),
+		poller:  qp0.NewClient(service, qp0.Config{Policy: mad.Policy{Timeout: pollTimeout, Tries: pollTries}}),
+		trapped: make(signal, 1), groupsChanged: make(signal, 1),
+	}
+	m.state.Store(uint32(wire.SMDiscovering))
+	m.life, m.stop = context.WithCancel(context.WithoutCancel(ctx))
 	err := m.claimPort(ctx, service)
 	if err == nil {
 		err = m.bringUp(ctx)
@@ -70,8 +111,19 @@ func Start(ctx context.Context, service *mad.Service, config Config) (*Manager, 
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the subnet manager: %w", err), m.Close())
 	}
+	m.running.Go(func() { m.run(m.life) })
+	m.running.Go(func() {
+		select {
+		case <-service.Done():
+			m.stop()
+		case <-m.life.Done():
+		}
+	})
 	return m, nil
 }
+
+// State returns [wire.SMMaster] or [wire.SMStandby].
+func (m *Manager) State() wire.SMState { return wire.SMState(m.state.Load()) }
 
 // claimPort sets IsSM last, so that whoever sees it gets an answer.
 func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
@@ -87,10 +139,25 @@ func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
 		}
 		m.held = append(m.held, registration)
 	}
-	if m.server, err = sa.NewServer(service, m.config.SA); err != nil {
+	saConfig := m.config.SA
+	saConfig.GroupsChanged = func() {
+		m.groupsChanged.raise()
+		if also := m.config.SA.GroupsChanged; also != nil {
+			also()
+		}
+	}
+	if m.server, err = sa.NewServer(service, saConfig); err != nil {
 		return err
 	}
 	m.held = append(m.held, m.server)
+	if err := m.server.AddGroup(broadcastGroup()); err != nil {
+		return err
+	}
+	traps, err := m.client.HandleTraps(m.receiveTrap)
+	if err != nil {
+		return err
+	}
+	m.held = append(m.held, traps)
 	isSM, err := service.AdvertiseSM()
 	if err != nil {
 		return err
@@ -103,6 +170,8 @@ func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
 // Later calls return the same result.
 func (m *Manager) Close() error {
 	m.closeOnce.Do(func() {
+		m.stop()
+		m.running.Wait()
 		for _, held := range slices.Backward(m.held) {
 			m.closeErr = errors.Join(m.closeErr, held.Close())
 		}
@@ -119,9 +188,5 @@ func (m *Manager) serveSMInfo(w mad.Responder, r mad.Request) error {
 }
 
 func (m *Manager) info() wire.SMInfo {
-	info := wire.SMInfo{GUID: m.guid, ActivityCount: m.activity.Load(), State: wire.SMDiscovering}
-	if m.master.Load() {
-		info.State = wire.SMMaster
-	}
-	return info
+	return wire.SMInfo{GUID: m.guid, ActivityCount: m.activity.Load(), Priority: m.config.Priority, State: m.State()}
 }

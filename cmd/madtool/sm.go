@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/madstack/madstack/fabric/sim"
+	"github.com/madstack/madstack/fabric/sm"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/fault"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+func (a *app) smCommand() *cobra.Command {
+	var config sm.Config
+	var realHardware bool
+	cmd := &cobra.Command{
+		Use:   "sm",
+		Short: "Run a subnet manager and its SA",
+		Long: `Run a subnet manager and its SA, until Ctrl-C or SIGTERM.
+
+It stays standby beside another master. It lacks much that OpenSM has, and has
+run on simulators only: see docs/subnet-manager.md.`,
+		Example: `  madtool --ibsim lab sm
+  madtool -C mlx5_0 sm --real-hardware`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o := &a.options
+			switch {
+			case !o.simulated() && !realHardware:
+				return usagef("a subnet manager rewrites the LIDs and routes of the whole subnet; add --real-hardware to allow that.\n%s", simulatorHint)
+			case config.Priority > sm.MaxPriority:
+				return usagef("--priority is %d, want 0 to %d", config.Priority, sm.MaxPriority)
+			case config.SweepInterval < 0:
+				return usagef("--sweep is %v, want a positive time, or 0 for never", config.SweepInterval)
+			case config.SweepInterval == 0:
+				config.SweepInterval = -1
+			}
+			if o.simulated() || cmd.Flags().Changed("window") {
+				config.Window = o.window
+			}
+			config.SA.SMKey, config.Logger = o.smKey, slog.New(slog.NewTextHandler(a.stderr, nil))
+			var t target
+			err := a.openUnmanaged(cmd.Context(), &t)
+			if err == nil {
+				err = a.manage(cmd.Context(), t.service, config)
+			}
+			return errors.Join(err, t.close())
+		},
+	}
+	f := cmd.Flags()
+	f.Uint8Var(&config.Priority, "priority", 0, "stand for master with this `PRIORITY`, from 0 to 15")
+	f.DurationVar(&config.SweepInterval, "sweep", sm.DefaultSweepInterval, "sweep after this `TIME` without a trap; 0 for never")
+	f.BoolVar(&realHardware, "real-hardware", false, "allow it to configure the subnet of a local port")
+	completeFlag(cmd, "priority", cobra.NoFileCompletions)
+	completeFlag(cmd, "sweep", cobra.NoFileCompletions)
+	return cmd
+}
+
+// manage runs a subnet manager until it is interrupted, which is no failure, or loses its port.
+func (a *app) manage(ctx context.Context, service *mad.Service, config sm.Config) error {
+	manager, err := sm.Start(ctx, service, config)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	role := "master"
+	if manager.State() != wire.SMMaster {
+		role = "standby"
+	}
+	config.Logger.InfoContext(ctx, "ready", "state", role)
+	select {
+	case <-ctx.Done():
+	case <-service.Done():
+	}
+	return errors.Join(service.Err(), manager.Close())
+}
+
+// openUnmanaged is open for a subnet manager: the embedded subnet has none of its own.
+func (a *app) openUnmanaged(ctx context.Context, t *target) (err error) {
+	if t.names, err = a.readNameMap(); err != nil {
+		return err
+	}
+	transport, err := a.dialUnmanaged(ctx, t)
+	if err != nil {
+		return err
+	}
+	if a.options.faults != nil {
+		transport = fault.Wrap(transport, *a.options.faults)
+	}
+	for _, wrap := range a.wrappers {
+		transport = wrap(transport)
+	}
+	config := a.options.serviceConfig()
+	config.RMPP.Lossless = a.options.ibsim != "" && a.options.faults == nil
+	t.service = mad.NewService(transport, config)
+	t.closers = append(t.closers, t.service)
+	return nil
+}
+
+func (a *app) dialUnmanaged(ctx context.Context, t *target) (mad.Transport, error) {
+	if a.options.sim == "" {
+		return a.dial(ctx, t)
+	}
+	topology, err := loadTopology(a.options.sim)
+	if err != nil {
+		return nil, err
+	}
+	topology.Names = t.names
+	hardware, err := sim.New(topology, sim.Config{})
+	if err != nil {
+		return nil, err
+	}
+	t.closers = append(t.closers, hardware)
+	return hardware.Attach(a.options.host)
+}

@@ -1,0 +1,176 @@
+package sm
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+// maxReadAhead is the most end ports whose tables are fetched together.
+const maxReadAhead = 64
+
+// portTables has the tables that a sweep does not read, by the attribute of their records.
+type portTables map[mad.AttrID]interface {
+	records(s *subnet, lid mad.LID, yield func(wire.Attribute) bool)
+}
+
+func (m *Manager) newPortTables(ctx context.Context) portTables {
+	fetch := func(ask func(*batch)) {
+		b := newBatch(ctx, m.client, m.config.Window)
+		ask(b)
+		b.wait()
+		for _, f := range b.failures {
+			m.config.Logger.WarnContext(ctx, "a table could not be read, so the SA lacks it until the next sweep", "error", f)
+		}
+	}
+	return portTables{
+		wire.AttrSLToVLRecord:    &lazyTable[wire.SLToVLRecord, *wire.SLToVLRecord]{fetch: fetch, list: slToVLBlocks},
+		wire.AttrVLArbRecord:     &lazyTable[wire.VLArbRecord, *wire.VLArbRecord]{fetch: fetch, list: vlArbBlocks},
+		wire.AttrPKeyTableRecord: &lazyTable[wire.PKeyTableRecord, *wire.PKeyTableRecord]{fetch: fetch, list: pkeyBlocks},
+		wire.AttrGUIDInfoRecord:  &lazyTable[wire.GUIDInfoRecord, *wire.GUIDInfoRecord]{fetch: fetch, list: guidBlocks},
+	}
+}
+
+// A lazyTable reads one kind of record from the hardware when it is first wanted, and keeps it.
+type lazyTable[T any, P wire.Pointer[T]] struct {
+	fetch func(ask func(*batch))
+	list  func(*endPort, askFunc[T])
+
+	mu    sync.Mutex
+	byLID map[mad.LID][]*T
+	// A miss at next continues a scan, and fetches twice the last span.
+	next mad.LID
+	span int
+}
+
+// An askFunc asks for the attribute that is part of record.
+type askFunc[T any] func(record *T, part wire.Attribute, modifier uint32)
+
+func (t *lazyTable[T, P]) records(s *subnet, lid mad.LID, yield func(wire.Attribute) bool) {
+	for _, record := range t.load(s, lid) {
+		if record != nil && !yield(P(record)) {
+			return
+		}
+	}
+}
+
+// load returns the records of an end port, with nil for each that it did not give.
+func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []*T {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if records, ok := t.byLID[lid]; ok {
+		return records
+	}
+	if t.byLID == nil {
+		t.byLID = map[mad.LID][]*T{}
+	}
+	if lid != t.next {
+		t.span = 0
+	}
+	t.span, t.next = min(max(2*t.span, 1), maxReadAhead), lid
+	t.fetch(func(b *batch) {
+		for left := t.span; left > 0 && int(t.next) < len(s.owners); left-- {
+			if _, ok := t.byLID[t.next]; !ok {
+				t.ask(b, &s.ends[s.owners[t.next]])
+			}
+			t.next = s.baseLIDAfter(t.next)
+		}
+	})
+	return t.byLID[lid]
+}
+
+func (t *lazyTable[T, P]) ask(b *batch, end *endPort) {
+	var records []*T
+	t.list(end, func(*T, wire.Attribute, uint32) { records = append(records, nil) })
+	t.byLID[end.lid] = records
+	asked := 0
+	t.list(end, func(record *T, part wire.Attribute, modifier uint32) {
+		place := &records[asked]
+		asked++
+		b.get(call{port: end.port, answer: part, refused: lacksTable, done: func() { *place = record }}, modifier)
+	})
+}
+
+// lacksTable accepts a node's word that it has no such table.
+func lacksTable(_ *sweep.Port, err error) bool {
+	return errors.Is(err, mad.StatusUnsupportedAttr) || errors.Is(err, mad.StatusInvalidValue)
+}
+
+// baseLIDAfter returns the first LID of the next end port, or one that is past them all.
+func (s *subnet) baseLIDAfter(lid mad.LID) mad.LID {
+	owner := s.owners[lid]
+	for int(lid) < len(s.owners) && (s.owners[lid] == owner || s.owners[lid] == none) {
+		lid++
+	}
+	return lid
+}
+
+// livePorts yields the ports that go by end's LID and have a link.
+func (end *endPort) livePorts(yield func(*sweep.Port) bool) {
+	ports := end.ports()
+	for i := range ports {
+		if p := &ports[i]; p.HasInfo && (p.Number == 0 || p.Info.State > mad.PortDown) && !yield(p) {
+			return
+		}
+	}
+}
+
+// selector returns how a modifier names a port. An adapter answers for the port that was asked.
+func selector(p *sweep.Port) uint32 {
+	if p.Node.IsSwitch() {
+		return uint32(p.Number)
+	}
+	return 0
+}
+
+func blocksFor(entries, perBlock int) int { return (entries + perBlock - 1) / perBlock }
+
+func slToVLBlocks(end *endPort, ask askFunc[wire.SLToVLRecord]) {
+	for out := range end.livePorts {
+		for in := range end.ports() {
+			r := &wire.SLToVLRecord{LID: end.lid, InPort: uint8(in), OutPort: uint8(selector(out))}
+			ask(r, &r.SLToVLTable, uint32(in)<<8|selector(out))
+		}
+	}
+}
+
+func vlArbBlocks(end *endPort, ask askFunc[wire.VLArbRecord]) {
+	const perBlock, firstLow, firstHigh = len(wire.VLArbTable{}.Entries), 1, 3
+	for port := range end.livePorts {
+		if isBasePort0(port) {
+			continue
+		}
+		askFrom := func(first int, entries uint8) {
+			for block := range min(blocksFor(int(entries), perBlock), firstHigh-firstLow) {
+				r := &wire.VLArbRecord{LID: end.lid, Port: port.Number, Block: uint8(first + block)}
+				ask(r, &r.VLArbTable, uint32(r.Block)<<16|selector(port))
+			}
+		}
+		askFrom(firstLow, port.Info.VLArbLowCap)
+		askFrom(firstHigh, port.Info.VLArbHighCap)
+	}
+}
+
+func pkeyBlocks(end *endPort, ask askFunc[wire.PKeyTableRecord]) {
+	for port := range end.livePorts {
+		entries := port.Node.Info.PartitionCap
+		if port != end.port {
+			entries = port.Node.Switch.PartitionEnforcementCap
+		}
+		for block := range blocksFor(int(entries), pkeysPerBlock) {
+			r := &wire.PKeyTableRecord{LID: end.lid, Port: port.Number, Block: uint16(block)}
+			ask(r, &r.PKeyTable, selector(port)<<16|uint32(block))
+		}
+	}
+}
+
+func guidBlocks(end *endPort, ask askFunc[wire.GUIDInfoRecord]) {
+	for block := range blocksFor(int(end.port.Info.GUIDCap), len(wire.GUIDInfo{}.GUIDs)) {
+		r := &wire.GUIDInfoRecord{LID: end.lid, Block: uint8(block)}
+		ask(r, &r.GUIDInfo, uint32(block))
+	}
+}
