@@ -30,7 +30,8 @@ func (s *Service) Do(ctx context.Context, to Addr, request []byte, policy *Polic
 
 // Send sends a MAD that awaits no response, with the TID that it has, and
 // returns once the transport has taken it. A request that goes by RMPP gets a
-// TID of the service's, and Send returns once all of it is acknowledged.
+// TID of the service's, and Send returns once all of it is acknowledged, unless
+// the transport offloads RMPP and so reports nothing.
 func (s *Service) Send(ctx context.Context, to Addr, message []byte) error {
 	c := s.begin(ctx, to, message, nil, awaitNothing)
 	s.wait(ctx, c)

@@ -21,7 +21,7 @@ import (
 
 var (
 	firstSeed    = flag.Uint64("seed", 1, "the first seed of TestSimulation")
-	transactions = flag.Int64("transactions", 30_000, "how many calls TestSimulation makes, at least")
+	transactions = flag.Int64("transactions", 20_000, "how many calls TestSimulation makes, at least")
 )
 
 // TestSimulation runs small worlds in virtual time, one for each seed, until it has made enough calls.

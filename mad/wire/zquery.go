@@ -8,8 +8,11 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// Node has the components by which a query selects a [NodeRecord].
-var Node = struct {
+// Node makes conditions on [NodeRecord].
+var Node = componentsOfNode
+
+// NodeComponents lists the fields by which a query can select [NodeRecord].
+type NodeComponents struct {
 	LID             Component[NodeRecord, mad.LID]
 	BaseVersion     Component[NodeRecord, uint8]
 	ClassVersion    Component[NodeRecord, uint8]
@@ -24,7 +27,9 @@ var Node = struct {
 	LocalPort       Component[NodeRecord, uint8]
 	VendorID        Component[NodeRecord, mad.OUI]
 	Description     Component[NodeRecord, Text]
-}{
+}
+
+var componentsOfNode = NodeComponents{
 	LID:             Component[NodeRecord, mad.LID]{0x1, func(v mad.LID) (x NodeRecord) { x.LID = v; return }, mergeNodeRecord},
 	BaseVersion:     Component[NodeRecord, uint8]{0x4, func(v uint8) (x NodeRecord) { x.NodeInfo.BaseVersion = v; return }, mergeNodeRecord},
 	ClassVersion:    Component[NodeRecord, uint8]{0x8, func(v uint8) (x NodeRecord) { x.NodeInfo.ClassVersion = v; return }, mergeNodeRecord},
@@ -110,8 +115,11 @@ func mergeNodeRecord(dst, src NodeRecord, mask Mask) NodeRecord {
 	return dst
 }
 
-// Port has the components by which a query selects a [PortInfoRecord].
-var Port = struct {
+// Port makes conditions on [PortInfoRecord].
+var Port = componentsOfPort
+
+// PortComponents lists the fields by which a query can select [PortInfoRecord].
+type PortComponents struct {
 	LID                          Component[PortInfoRecord, mad.LID]
 	Port                         Component[PortInfoRecord, uint8]
 	Options                      Component[PortInfoRecord, uint8]
@@ -165,7 +173,9 @@ var Port = struct {
 	LinkSpeedExtActive           Component[PortInfoRecord, uint8]
 	LinkSpeedExtSupported        Component[PortInfoRecord, uint8]
 	LinkSpeedExtEnabled          Component[PortInfoRecord, uint8]
-}{
+}
+
+var componentsOfPort = PortComponents{
 	LID:                          Component[PortInfoRecord, mad.LID]{0x1, func(v mad.LID) (x PortInfoRecord) { x.LID = v; return }, mergePortInfoRecord},
 	Port:                         Component[PortInfoRecord, uint8]{0x2, func(v uint8) (x PortInfoRecord) { x.Port = v; return }, mergePortInfoRecord},
 	Options:                      Component[PortInfoRecord, uint8]{0x4, func(v uint8) (x PortInfoRecord) { x.Options = v; return }, mergePortInfoRecord},
@@ -446,12 +456,17 @@ func mergePortInfoRecord(dst, src PortInfoRecord, mask Mask) PortInfoRecord {
 	return dst
 }
 
-// SLToVL has the components by which a query selects a [SLToVLRecord].
-var SLToVL = struct {
+// SLToVL makes conditions on [SLToVLRecord].
+var SLToVL = componentsOfSLToVL
+
+// SLToVLComponents lists the fields by which a query can select [SLToVLRecord].
+type SLToVLComponents struct {
 	LID     Component[SLToVLRecord, mad.LID]
 	InPort  Component[SLToVLRecord, uint8]
 	OutPort Component[SLToVLRecord, uint8]
-}{
+}
+
+var componentsOfSLToVL = SLToVLComponents{
 	LID:     Component[SLToVLRecord, mad.LID]{0x1, func(v mad.LID) (x SLToVLRecord) { x.LID = v; return }, mergeSLToVLRecord},
 	InPort:  Component[SLToVLRecord, uint8]{0x2, func(v uint8) (x SLToVLRecord) { x.InPort = v; return }, mergeSLToVLRecord},
 	OutPort: Component[SLToVLRecord, uint8]{0x4, func(v uint8) (x SLToVLRecord) { x.OutPort = v; return }, mergeSLToVLRecord},
@@ -482,8 +497,11 @@ func mergeSLToVLRecord(dst, src SLToVLRecord, mask Mask) SLToVLRecord {
 	return dst
 }
 
-// Switch has the components by which a query selects a [SwitchInfoRecord].
-var Switch = struct {
+// Switch makes conditions on [SwitchInfoRecord].
+var Switch = componentsOfSwitch
+
+// SwitchComponents lists the fields by which a query can select [SwitchInfoRecord].
+type SwitchComponents struct {
 	LID                            Component[SwitchInfoRecord, mad.LID]
 	LinearFDBCap                   Component[SwitchInfoRecord, uint16]
 	RandomFDBCap                   Component[SwitchInfoRecord, uint16]
@@ -502,7 +520,9 @@ var Switch = struct {
 	FilterRawInboundCap            Component[SwitchInfoRecord, bool]
 	FilterRawOutboundCap           Component[SwitchInfoRecord, bool]
 	EnhancedPort0                  Component[SwitchInfoRecord, bool]
-}{
+}
+
+var componentsOfSwitch = SwitchComponents{
 	LID:                            Component[SwitchInfoRecord, mad.LID]{0x1, func(v mad.LID) (x SwitchInfoRecord) { x.LID = v; return }, mergeSwitchInfoRecord},
 	LinearFDBCap:                   Component[SwitchInfoRecord, uint16]{0x4, func(v uint16) (x SwitchInfoRecord) { x.SwitchInfo.LinearFDBCap = v; return }, mergeSwitchInfoRecord},
 	RandomFDBCap:                   Component[SwitchInfoRecord, uint16]{0x8, func(v uint16) (x SwitchInfoRecord) { x.SwitchInfo.RandomFDBCap = v; return }, mergeSwitchInfoRecord},
@@ -608,11 +628,16 @@ func mergeSwitchInfoRecord(dst, src SwitchInfoRecord, mask Mask) SwitchInfoRecor
 	return dst
 }
 
-// LFT has the components by which a query selects a [LinearFTRecord].
-var LFT = struct {
+// LFT makes conditions on [LinearFTRecord].
+var LFT = componentsOfLFT
+
+// LFTComponents lists the fields by which a query can select [LinearFTRecord].
+type LFTComponents struct {
 	LID   Component[LinearFTRecord, mad.LID]
 	Block Component[LinearFTRecord, uint16]
-}{
+}
+
+var componentsOfLFT = LFTComponents{
 	LID:   Component[LinearFTRecord, mad.LID]{0x1, func(v mad.LID) (x LinearFTRecord) { x.LID = v; return }, mergeLinearFTRecord},
 	Block: Component[LinearFTRecord, uint16]{0x2, func(v uint16) (x LinearFTRecord) { x.Block = v; return }, mergeLinearFTRecord},
 }
@@ -638,12 +663,17 @@ func mergeLinearFTRecord(dst, src LinearFTRecord, mask Mask) LinearFTRecord {
 	return dst
 }
 
-// MFT has the components by which a query selects a [MulticastFTRecord].
-var MFT = struct {
+// MFT makes conditions on [MulticastFTRecord].
+var MFT = componentsOfMFT
+
+// MFTComponents lists the fields by which a query can select [MulticastFTRecord].
+type MFTComponents struct {
 	LID      Component[MulticastFTRecord, mad.LID]
 	Position Component[MulticastFTRecord, uint8]
 	Block    Component[MulticastFTRecord, uint16]
-}{
+}
+
+var componentsOfMFT = MFTComponents{
 	LID:      Component[MulticastFTRecord, mad.LID]{0x1, func(v mad.LID) (x MulticastFTRecord) { x.LID = v; return }, mergeMulticastFTRecord},
 	Position: Component[MulticastFTRecord, uint8]{0x2, func(v uint8) (x MulticastFTRecord) { x.Position = v; return }, mergeMulticastFTRecord},
 	Block:    Component[MulticastFTRecord, uint16]{0x8, func(v uint16) (x MulticastFTRecord) { x.Block = v; return }, mergeMulticastFTRecord},
@@ -674,15 +704,20 @@ func mergeMulticastFTRecord(dst, src MulticastFTRecord, mask Mask) MulticastFTRe
 	return dst
 }
 
-// SM has the components by which a query selects a [SMInfoRecord].
-var SM = struct {
+// SM makes conditions on [SMInfoRecord].
+var SM = componentsOfSM
+
+// SMComponents lists the fields by which a query can select [SMInfoRecord].
+type SMComponents struct {
 	LID           Component[SMInfoRecord, mad.LID]
 	GUID          Component[SMInfoRecord, mad.GUID]
 	SMKey         Component[SMInfoRecord, mad.Key]
 	ActivityCount Component[SMInfoRecord, uint32]
 	Priority      Component[SMInfoRecord, uint8]
 	State         Component[SMInfoRecord, SMState]
-}{
+}
+
+var componentsOfSM = SMComponents{
 	LID:           Component[SMInfoRecord, mad.LID]{0x1, func(v mad.LID) (x SMInfoRecord) { x.LID = v; return }, mergeSMInfoRecord},
 	GUID:          Component[SMInfoRecord, mad.GUID]{0x4, func(v mad.GUID) (x SMInfoRecord) { x.SMInfo.GUID = v; return }, mergeSMInfoRecord},
 	SMKey:         Component[SMInfoRecord, mad.Key]{0x8, func(v mad.Key) (x SMInfoRecord) { x.SMInfo.SMKey = v; return }, mergeSMInfoRecord},
@@ -728,13 +763,18 @@ func mergeSMInfoRecord(dst, src SMInfoRecord, mask Mask) SMInfoRecord {
 	return dst
 }
 
-// Link has the components by which a query selects a [LinkRecord].
-var Link = struct {
+// Link makes conditions on [LinkRecord].
+var Link = componentsOfLink
+
+// LinkComponents lists the fields by which a query can select [LinkRecord].
+type LinkComponents struct {
 	FromLID  Component[LinkRecord, mad.LID]
 	FromPort Component[LinkRecord, uint8]
 	ToPort   Component[LinkRecord, uint8]
 	ToLID    Component[LinkRecord, mad.LID]
-}{
+}
+
+var componentsOfLink = LinkComponents{
 	FromLID:  Component[LinkRecord, mad.LID]{0x1, func(v mad.LID) (x LinkRecord) { x.FromLID = v; return }, mergeLinkRecord},
 	FromPort: Component[LinkRecord, uint8]{0x2, func(v uint8) (x LinkRecord) { x.FromPort = v; return }, mergeLinkRecord},
 	ToPort:   Component[LinkRecord, uint8]{0x4, func(v uint8) (x LinkRecord) { x.ToPort = v; return }, mergeLinkRecord},
@@ -770,12 +810,17 @@ func mergeLinkRecord(dst, src LinkRecord, mask Mask) LinkRecord {
 	return dst
 }
 
-// GUIDs has the components by which a query selects a [GUIDInfoRecord].
-var GUIDs = struct {
+// GUIDs makes conditions on [GUIDInfoRecord].
+var GUIDs = componentsOfGUIDs
+
+// GUIDsComponents lists the fields by which a query can select [GUIDInfoRecord].
+type GUIDsComponents struct {
 	LID   Component[GUIDInfoRecord, mad.LID]
 	Block Component[GUIDInfoRecord, uint8]
 	GUIDs [8]Component[GUIDInfoRecord, mad.GUID]
-}{
+}
+
+var componentsOfGUIDs = GUIDsComponents{
 	LID:   Component[GUIDInfoRecord, mad.LID]{0x1, func(v mad.LID) (x GUIDInfoRecord) { x.LID = v; return }, mergeGUIDInfoRecord},
 	Block: Component[GUIDInfoRecord, uint8]{0x2, func(v uint8) (x GUIDInfoRecord) { x.Block = v; return }, mergeGUIDInfoRecord},
 	GUIDs: [8]Component[GUIDInfoRecord, mad.GUID]{
@@ -843,8 +888,11 @@ func mergeGUIDInfoRecord(dst, src GUIDInfoRecord, mask Mask) GUIDInfoRecord {
 	return dst
 }
 
-// Service has the components by which a query selects a [ServiceRecord].
-var Service = struct {
+// Service makes conditions on [ServiceRecord].
+var Service = componentsOfService
+
+// ServiceComponents lists the fields by which a query can select [ServiceRecord].
+type ServiceComponents struct {
 	ID     Component[ServiceRecord, uint64]
 	GID    Component[ServiceRecord, mad.GID]
 	PKey   Component[ServiceRecord, mad.PKey]
@@ -855,7 +903,9 @@ var Service = struct {
 	Data16 [8]Component[ServiceRecord, uint16]
 	Data32 [4]Component[ServiceRecord, uint32]
 	Data64 [2]Component[ServiceRecord, uint64]
-}{
+}
+
+var componentsOfService = ServiceComponents{
 	ID:    Component[ServiceRecord, uint64]{0x1, func(v uint64) (x ServiceRecord) { x.ID = v; return }, mergeServiceRecord},
 	GID:   Component[ServiceRecord, mad.GID]{0x2, func(v mad.GID) (x ServiceRecord) { x.GID = v; return }, mergeServiceRecord},
 	PKey:  Component[ServiceRecord, mad.PKey]{0x4, func(v mad.PKey) (x ServiceRecord) { x.PKey = v; return }, mergeServiceRecord},
@@ -1059,12 +1109,17 @@ func mergeServiceRecord(dst, src ServiceRecord, mask Mask) ServiceRecord {
 	return dst
 }
 
-// PKeys has the components by which a query selects a [PKeyTableRecord].
-var PKeys = struct {
+// PKeys makes conditions on [PKeyTableRecord].
+var PKeys = componentsOfPKeys
+
+// PKeysComponents lists the fields by which a query can select [PKeyTableRecord].
+type PKeysComponents struct {
 	LID   Component[PKeyTableRecord, mad.LID]
 	Block Component[PKeyTableRecord, uint16]
 	Port  Component[PKeyTableRecord, uint8]
-}{
+}
+
+var componentsOfPKeys = PKeysComponents{
 	LID:   Component[PKeyTableRecord, mad.LID]{0x1, func(v mad.LID) (x PKeyTableRecord) { x.LID = v; return }, mergePKeyTableRecord},
 	Block: Component[PKeyTableRecord, uint16]{0x2, func(v uint16) (x PKeyTableRecord) { x.Block = v; return }, mergePKeyTableRecord},
 	Port:  Component[PKeyTableRecord, uint8]{0x4, func(v uint8) (x PKeyTableRecord) { x.Port = v; return }, mergePKeyTableRecord},
@@ -1095,8 +1150,11 @@ func mergePKeyTableRecord(dst, src PKeyTableRecord, mask Mask) PKeyTableRecord {
 	return dst
 }
 
-// Path has the components by which a query selects a [PathRecord].
-var Path = struct {
+// Path makes conditions on [PathRecord].
+var Path = componentsOfPath
+
+// PathComponents lists the fields by which a query can select [PathRecord].
+type PathComponents struct {
 	ServiceID    Component[PathRecord, uint64]
 	DGID         Component[PathRecord, mad.GID]
 	SGID         Component[PathRecord, mad.GID]
@@ -1115,7 +1173,9 @@ var Path = struct {
 	Rate         RangeComponent[PathRecord, Rate]
 	Lifetime     RangeComponent[PathRecord, TimeCode]
 	Preference   Component[PathRecord, uint8]
-}{
+}
+
+var componentsOfPath = PathComponents{
 	ServiceID:    Component[PathRecord, uint64]{0x3, func(v uint64) (x PathRecord) { x.ServiceID = v; return }, mergePathRecord},
 	DGID:         Component[PathRecord, mad.GID]{0x4, func(v mad.GID) (x PathRecord) { x.DGID = v; return }, mergePathRecord},
 	SGID:         Component[PathRecord, mad.GID]{0x8, func(v mad.GID) (x PathRecord) { x.SGID = v; return }, mergePathRecord},
@@ -1230,12 +1290,17 @@ func mergePathRecord(dst, src PathRecord, mask Mask) PathRecord {
 	return dst
 }
 
-// VLArb has the components by which a query selects a [VLArbRecord].
-var VLArb = struct {
+// VLArb makes conditions on [VLArbRecord].
+var VLArb = componentsOfVLArb
+
+// VLArbComponents lists the fields by which a query can select [VLArbRecord].
+type VLArbComponents struct {
 	LID   Component[VLArbRecord, mad.LID]
 	Port  Component[VLArbRecord, uint8]
 	Block Component[VLArbRecord, uint8]
-}{
+}
+
+var componentsOfVLArb = VLArbComponents{
 	LID:   Component[VLArbRecord, mad.LID]{0x1, func(v mad.LID) (x VLArbRecord) { x.LID = v; return }, mergeVLArbRecord},
 	Port:  Component[VLArbRecord, uint8]{0x2, func(v uint8) (x VLArbRecord) { x.Port = v; return }, mergeVLArbRecord},
 	Block: Component[VLArbRecord, uint8]{0x4, func(v uint8) (x VLArbRecord) { x.Block = v; return }, mergeVLArbRecord},
@@ -1266,8 +1331,11 @@ func mergeVLArbRecord(dst, src VLArbRecord, mask Mask) VLArbRecord {
 	return dst
 }
 
-// Member has the components by which a query selects a [MCMemberRecord].
-var Member = struct {
+// Member makes conditions on [MCMemberRecord].
+var Member = componentsOfMember
+
+// MemberComponents lists the fields by which a query can select [MCMemberRecord].
+type MemberComponents struct {
 	MGID         Component[MCMemberRecord, mad.GID]
 	PortGID      Component[MCMemberRecord, mad.GID]
 	QKey         Component[MCMemberRecord, uint32]
@@ -1283,7 +1351,9 @@ var Member = struct {
 	Scope        Component[MCMemberRecord, uint8]
 	JoinState    Component[MCMemberRecord, JoinState]
 	ProxyJoin    Component[MCMemberRecord, bool]
-}{
+}
+
+var componentsOfMember = MemberComponents{
 	MGID:         Component[MCMemberRecord, mad.GID]{0x1, func(v mad.GID) (x MCMemberRecord) { x.MGID = v; return }, mergeMCMemberRecord},
 	PortGID:      Component[MCMemberRecord, mad.GID]{0x2, func(v mad.GID) (x MCMemberRecord) { x.PortGID = v; return }, mergeMCMemberRecord},
 	QKey:         Component[MCMemberRecord, uint32]{0x4, func(v uint32) (x MCMemberRecord) { x.QKey = v; return }, mergeMCMemberRecord},
@@ -1383,8 +1453,11 @@ func mergeMCMemberRecord(dst, src MCMemberRecord, mask Mask) MCMemberRecord {
 	return dst
 }
 
-// MultiPath has the components by which a query selects a [MultiPathRecord].
-var MultiPath = struct {
+// MultiPath makes conditions on [MultiPathRecord].
+var MultiPath = componentsOfMultiPath
+
+// MultiPathComponents lists the fields by which a query can select [MultiPathRecord].
+type MultiPathComponents struct {
 	RawTraffic    Component[MultiPathRecord, bool]
 	FlowLabel     Component[MultiPathRecord, uint32]
 	HopLimit      Component[MultiPathRecord, uint8]
@@ -1402,7 +1475,9 @@ var MultiPath = struct {
 	SGIDCount     Component[MultiPathRecord, uint8]
 	DGIDCount     Component[MultiPathRecord, uint8]
 	ServiceIDLow  Component[MultiPathRecord, uint64]
-}{
+}
+
+var componentsOfMultiPath = MultiPathComponents{
 	RawTraffic:    Component[MultiPathRecord, bool]{0x1, func(v bool) (x MultiPathRecord) { x.RawTraffic = v; return }, mergeMultiPathRecord},
 	FlowLabel:     Component[MultiPathRecord, uint32]{0x4, func(v uint32) (x MultiPathRecord) { x.FlowLabel = v; return }, mergeMultiPathRecord},
 	HopLimit:      Component[MultiPathRecord, uint8]{0x8, func(v uint8) (x MultiPathRecord) { x.HopLimit = v; return }, mergeMultiPathRecord},
@@ -1512,8 +1587,11 @@ func mergeMultiPathRecord(dst, src MultiPathRecord, mask Mask) MultiPathRecord {
 	return dst
 }
 
-// Subscription has the components by which a query selects a [InformInfoRecord].
-var Subscription = struct {
+// Subscription makes conditions on [InformInfoRecord].
+var Subscription = componentsOfSubscription
+
+// SubscriptionComponents lists the fields by which a query can select [InformInfoRecord].
+type SubscriptionComponents struct {
 	SubscriberGID Component[InformInfoRecord, mad.GID]
 	Enum          Component[InformInfoRecord, uint16]
 	GID           Component[InformInfoRecord, mad.GID]
@@ -1526,7 +1604,9 @@ var Subscription = struct {
 	QPN           Component[InformInfoRecord, mad.QPN]
 	RespTime      Component[InformInfoRecord, TimeCode]
 	Producer      Component[InformInfoRecord, Producer]
-}{
+}
+
+var componentsOfSubscription = SubscriptionComponents{
 	SubscriberGID: Component[InformInfoRecord, mad.GID]{0x1, func(v mad.GID) (x InformInfoRecord) { x.SubscriberGID = v; return }, mergeInformInfoRecord},
 	Enum:          Component[InformInfoRecord, uint16]{0x2, func(v uint16) (x InformInfoRecord) { x.Enum = v; return }, mergeInformInfoRecord},
 	GID:           Component[InformInfoRecord, mad.GID]{0x8, func(v mad.GID) (x InformInfoRecord) { x.InformInfo.GID = v; return }, mergeInformInfoRecord},

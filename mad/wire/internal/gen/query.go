@@ -25,11 +25,13 @@ func (l *layout) components() []leaf {
 }
 
 func emitComponents(p *printer, l *layout) {
-	p.line("// %s has the components by which a query selects a [%s].\nvar %[1]s = struct {", l.query, l.name)
+	// The values stay out of the exported declarations, which go doc prints whole.
+	p.line("// %s makes conditions on [%s].\nvar %[1]s = componentsOf%[1]s\n", l.query, l.name)
+	p.line("// %sComponents lists the fields by which a query can select [%s].\ntype %[1]sComponents struct {", l.query, l.name)
 	for _, f := range l.components() {
 		p.line("%s %s", f.goName, componentType(l, &f))
 	}
-	p.line("}{")
+	p.line("}\n\nvar componentsOf%s = %[1]sComponents{", l.query)
 	for _, f := range l.components() {
 		if f.count == 0 {
 			p.line("%s: %s%s,", f.goName, componentType(l, &f), componentLiteral(l, &f))
