@@ -34,14 +34,18 @@ func loadDirectory(ctx context.Context, client *sa.Client, names fabric.NameMap)
 		if err != nil {
 			return nil, fmt.Errorf("read the nodes' names: %w", err)
 		}
-		description := r.Description.String()
-		d.ports = append(d.ports, fabric.Identity{
-			NodeGUID: r.NodeGUID, PortGUID: r.PortGUID, Description: description, LID: r.LID, Port: r.LocalPort,
-		})
-		port := &endPort{names.Name(r.NodeGUID, description), r.NodeType == wire.NodeSwitch, r.VendorID}
-		d.byLID[r.LID], d.byGUID[r.PortGUID] = port, port
+		d.add(&r)
 	}
 	return d, nil
+}
+
+func (d *directory) add(r *wire.NodeRecord) {
+	description := r.Description.String()
+	d.ports = append(d.ports, fabric.Identity{
+		NodeGUID: r.NodeGUID, PortGUID: r.PortGUID, Description: description, LID: r.LID, Port: r.LocalPort,
+	})
+	port := &endPort{d.names.Name(r.NodeGUID, description), r.NodeType == wire.NodeSwitch, r.VendorID}
+	d.byLID[r.LID], d.byGUID[r.PortGUID] = port, port
 }
 
 // nearestBase returns the only port that could own lid: the one whose base LID

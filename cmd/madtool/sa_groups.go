@@ -21,12 +21,10 @@ a row for each member, and so none for a group that is empty.`,
 	}, saTable{
 		record:  new(wire.MCMemberRecord),
 		names:   []nameColumn{{"port_gid", "name"}},
-		brief:   groupColumns,
+		brief:   []string{"mgid", "mlid", "pkey", "qkey", "mtu", "rate", "sl"},
 		prepare: prepareGroups,
 	})
 }
-
-var groupColumns = []string{"mgid", "mlid", "pkey", "qkey", "mtu", "rate", "sl"}
 
 func prepareGroups(_ context.Context, l *listing) error {
 	if l.trusted {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -10,7 +9,6 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
-	"github.com/madstack/madstack/sa"
 )
 
 func (a *app) saPKeysCommand() *cobra.Command {
@@ -47,7 +45,7 @@ func preparePKeys(_ context.Context, l *listing) error {
 	l.records = func(yield func([]byte, error) bool) {
 		var mended []byte
 		for record, err := range records {
-			if !l.trusted && (errors.Is(err, sa.StatusInvalidRequest) || errors.Is(err, sa.StatusDenied)) {
+			if !l.trusted && isRefusal(err) {
 				err = fmt.Errorf("%w; P_Key tables %s", err, needKey)
 			}
 			// OpenSM on a little-endian host swaps the bytes of the block number.

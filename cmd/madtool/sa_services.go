@@ -6,8 +6,6 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-var serviceColumns = []string{"id", "name", "gid", "pkey", "lease"}
-
 func (a *app) saServicesCommand() *cobra.Command {
 	return a.saTableCommand(&cobra.Command{
 		Use:   "services",

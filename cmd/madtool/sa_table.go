@@ -15,9 +15,6 @@ import (
 	"github.com/madstack/madstack/sa"
 )
 
-// needKey ends a sentence about what an SA keeps from untrusted queries.
-const needKey = "are shown only to a trusted query: give the SA's key by --sm-key or $MADTOOL_SM_KEY"
-
 // An saTable describes a command that lists one type of record.
 type saTable struct {
 	record wire.Attribute
@@ -78,7 +75,7 @@ func (a *app) saTableCommand(cmd *cobra.Command, table saTable) *cobra.Command {
 		cmd.Args = noArguments
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		filter, err := parseFilter("--where", table.record, table.addedColumns(), *where)
+		filter, err := parseFilter(table.record, table.addedColumns(), *where)
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-func TestNewTablesHoldTheirFiltersAgainstADeafSA(t *testing.T) {
+func TestBlocksAndGroupsHoldTheirFiltersAgainstADeafSA(t *testing.T) {
 	for _, query := range []string{
 		"lft -w lid=2", "lft -w lid=2 -w dlid=5", "guids -w lid=3", "sl2vl -w lid=2 -w in_port=1 -w out_port=3",
 		"vlarb -w lid=2 -w port=1 -w block=3", "pkeys -w lid=2 -w port=1",

@@ -24,26 +24,30 @@ type filter struct {
 	columns map[string]string
 }
 
-// parseFilter reads the values of a flag, which name fields of record or added columns.
-func parseFilter(flag string, record wire.Attribute, added, conditions []string) (*filter, error) {
-	f := &filter{
+func newFilter(record wire.Attribute) *filter {
+	return &filter{
 		query:   sa.RawQuery{Attr: record.AttrID(), Record: make([]byte, record.Size())},
 		schema:  record.Fields(),
 		columns: make(map[string]string),
 	}
+}
+
+// parseFilter reads conditions on the fields of record and on the added columns.
+func parseFilter(record wire.Attribute, added, conditions []string) (*filter, error) {
+	f := newFilter(record)
 	known := append(fieldNames(f.schema), added...)
 	values := make(map[string]string)
 	for _, condition := range conditions {
 		name, value, ok := strings.Cut(condition, "=")
 		if !ok {
-			return nil, usagef("%s %q: want FIELD=VALUE", flag, condition)
+			return nil, usagef("--where %q: want FIELD=VALUE", condition)
 		}
 		key := fieldKey(name)
 		if !slices.Contains(known, key) {
-			return nil, usagef("%s: no field %q; the fields are %s", flag, name, strings.Join(known, ", "))
+			return nil, usagef("--where: no field %q; the fields are %s", name, strings.Join(known, ", "))
 		}
 		if _, repeated := values[key]; repeated {
-			return nil, usagef("%s: %s is given twice, but a query holds one value for each field", flag, key)
+			return nil, usagef("--where: %s is given twice, but a query holds one value for each field", key)
 		}
 		if values[key] = value; slices.Contains(added, key) {
 			f.columns[key] = value
@@ -53,7 +57,7 @@ func parseFilter(flag string, record wire.Attribute, added, conditions []string)
 	for _, field := range slices.Backward(f.schema) {
 		if value, ok := values[field.Name]; ok {
 			if err := f.set(field.Name, value); err != nil {
-				return nil, usagef("%s %w", flag, err)
+				return nil, usagef("--where %w", err)
 			}
 		}
 	}

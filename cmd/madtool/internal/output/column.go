@@ -37,6 +37,8 @@ type Layout[R any] struct {
 	Columns []Column[R]
 	// Brief is what the table format shows. If it is nil, that shows Columns.
 	Brief []Column[R]
+	// Live writes each row at once, instead of gathering rows for a moment.
+	Live bool
 }
 
 // Pick returns the named columns of l.Columns. It panics if one is missing.

@@ -76,7 +76,7 @@ func newEncoder[R any](format Format, layout Layout[R]) encoder[R] {
 // but if no row came before it, nothing is written, so that a failure cannot
 // pass for an empty result. An error from w takes precedence.
 func Print[R any](w io.Writer, format Format, layout Layout[R], rows iter.Seq2[R, error]) (int, error) {
-	p := &printer[R]{w: w, encoder: newEncoder(format, layout)}
+	p := &printer[R]{w: w, encoder: newEncoder(format, layout), live: layout.Live}
 	var count int
 	var rowErr error
 	for row, err := range rows {
@@ -109,6 +109,7 @@ type printer[R any] struct {
 	mu      sync.Mutex
 	w       io.Writer
 	encoder encoder[R]
+	live    bool
 	buf     []byte
 	timer   *time.Timer // nil unless a flush is due
 	err     error
@@ -118,10 +119,13 @@ type printer[R any] struct {
 func (p *printer[R]) add(row R) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.buf = p.encoder.row(p.buf, row); len(p.buf) >= bufferSize {
+	if p.buf = p.encoder.row(p.buf, row); p.live {
+		p.buf = p.encoder.flush(p.buf)
+	}
+	if p.live || len(p.buf) >= bufferSize {
 		p.write()
 	}
-	if p.timer == nil {
+	if p.timer == nil && !p.live {
 		p.timer = time.AfterFunc(flushDelay, p.flush)
 	}
 	return p.err == nil

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/madstack/madstack/fabric/sim"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+// A sharedSubnet outlives the runs of madtool on it, so that one can see what another left.
+type sharedSubnet struct {
+	t      *testing.T
+	fabric *sim.Fabric
+}
+
+func onSharedSubnet(t *testing.T, test func(t *testing.T, s sharedSubnet)) {
+	synctest.Test(t, func(t *testing.T) {
+		f, err := startSim(t.Context(), "fattree:4,2", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer f.Close()
+		test(t, sharedSubnet{t, f})
+	})
+}
+
+// A background is a run of madtool that goes on while the test does.
+type background struct {
+	mu        sync.Mutex
+	trial     trial
+	interrupt func() exitStatus
+}
+
+func (s sharedSubnet) start(host, line string) *background {
+	port, err := s.fabric.Attach(host)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	b := new(background)
+	a := newApp(writerFunc(func(p []byte) (int, error) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return b.trial.stdout.Write(p)
+	}), &b.trial.stderr)
+	a.wrappers = append(a.wrappers, func(own mad.Transport) mad.Transport {
+		_ = own.Close()
+		return port
+	})
+	ctx, cancel := context.WithCancel(s.t.Context())
+	done := make(chan exitStatus, 1)
+	go func() {
+		done <- a.execute(ctx, a.rootCommand(), strings.Fields("--node-name-map= --sim fattree:4,2 sa "+line))
+		_ = port.Close()
+	}()
+	b.interrupt = func() exitStatus {
+		cancel()
+		return <-done
+	}
+	synctest.Wait()
+	return b
+}
+
+func (b *background) printed() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.trial.stdout.String()
+}
+
+func (s sharedSubnet) end(b *background, status exitStatus, stderr string) {
+	s.t.Helper()
+	if got := b.interrupt(); got != status || !strings.Contains(b.trial.stderr.String(), stderr) {
+		s.t.Fatalf("exit %d and stderr %q, want %d and %q", got, b.trial.stderr.String(), status, stderr)
+	}
+}
+
+func (s sharedSubnet) run(line string, status exitStatus, stderr string) {
+	s.t.Helper()
+	s.end(s.start("node00003", line), status, stderr)
+}
+
+func (s sharedSubnet) wantRows(table string, want int) {
+	s.t.Helper()
+	b := s.start("node00005", table+" -o json")
+	s.end(b, exitOK, "")
+	if got := len(b.trial.jsonRows(s.t)); got != want {
+		s.t.Fatalf("%s: got %d rows, want %d: %s", table, got, want, b.printed())
+	}
+}
+
+func TestJoinAndLeave(t *testing.T) {
+	onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+		const members = "groups --sm-key 1 -w name=node00003"
+		s.run("join ff15::1", exitFailed, "add --create")
+		s.run("join fe80::1", exitUsage, "no multicast GID")
+		s.run("join ff15::1 --mtu 3000", exitUsage, "2048")
+		held := s.start("node00003", "join --create ff15::1 --mtu 512 --qkey 0x77 --sl 3")
+		s.wantRows(members+" -w mtu=512 -w qkey=0x77 -w sl=3", 1)
+		s.end(held, exitOK, "Ctrl-C leaves")
+		s.wantRows(members, 0)
+
+		s.run("join --create --keep --state SendOnlyFull ff15::2", exitOK, "")
+		s.run("leave ff15::2", exitFailed, "not a Full member")
+		s.wantRows(members+" -w join_state=SendOnlyFull", 1)
+		s.run("leave --state sendonlyfull ff15::2", exitOK, "")
+
+		const broadcast = " ff12:401b:ffff::ffff:ffff"
+		s.run("join"+broadcast, exitOK, "stays a Full member")
+		s.run("leave"+broadcast, exitFailed, "add --force")
+		s.wantRows(members, 1)
+		s.run("leave --force"+broadcast, exitOK, "")
+		s.wantRows(members, 0)
+	})
+}
+
+func TestRegisterAndUnregister(t *testing.T) {
+	onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+		held := s.start("node00003", "register 0x12 scratch --lease 6s --data16 988,2")
+		time.Sleep(20 * time.Second)
+		s.wantRows("services -w name=scratch -w host_name=node00003 -w data16=988,2", 1)
+		s.end(held, exitOK, "Ctrl-C removes")
+		s.wantRows("services", 0)
+
+		s.run("register --keep 0x13 lasting", exitOK, "")
+		s.run("register --keep 0x14 brief --lease 5s", exitOK, "")
+		time.Sleep(90 * time.Second)
+		s.wantRows("services", 1)
+		s.run("unregister 0x13", exitOK, "")
+		s.run("unregister 0x13", exitFailed, "sa services")
+		s.run("register 1 x --lease 1500ms", exitUsage, "whole seconds")
+		s.run("register 1 "+strings.Repeat("x", 65), exitUsage, "at most 64 bytes")
+	})
+}
+
+func TestWatchPrintsEachNoticeAtOnce(t *testing.T) {
+	for _, format := range []string{"table", "json", "jsonl", "csv"} {
+		onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+			watch := s.start("node00001", "watch group-created 67 -o "+format)
+			s.wantRows("subscriptions -w name=node00001", 2)
+			s.run("join --create ff15::abc", exitOK, "")
+			synctest.Wait() // no time passes
+			got := watch.printed()
+			if strings.Count(got, "ff15::abc") != 2 || !strings.Contains(got, "group-created") || !strings.Contains(got, "group-deleted") {
+				t.Errorf("%s: got %s", format, got)
+			}
+			s.end(watch, exitOK, "watching")
+			if format == "json" && len(watch.trial.jsonRows(t)) != 2 {
+				t.Errorf("got %s", watch.printed())
+			}
+			s.wantRows("subscriptions", 0)
+		})
+	}
+}
+
+func TestWatchEndsAndRefuses(t *testing.T) {
+	onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+		s.run("watch up", exitUsage, "port-up")
+		s.run("watch bad-mkey", exitFailed, "--sm-key")
+		watch := s.start("node00003", "watch --count 1")
+		s.run("watch", exitFailed, "another program")
+		s.run("join --create ff15::1", exitOK, "")
+		synctest.Wait()
+		s.wantRows("subscriptions", 0)
+		s.end(watch, exitOK, "")
+	})
+}
+
+func TestAFailedCleanUpIsAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		tr := trial{received: func(p []byte) bool { return ctx.Err() == nil || !isAbout(p, wire.AttrServiceRecord) }}
+		tr.want(ctx, t, "--sim fattree:4,2 sa register 1 x", exitFailed, "end service 0x1")
+	})
+}
