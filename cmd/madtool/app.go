@@ -53,6 +53,7 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 	root.AddCommand(
 		a.portsCommand(),
 		a.saCommand(),
+		a.saqueryCommand(),
 		a.smCommand(),
 	)
 	return root

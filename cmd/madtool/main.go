@@ -17,5 +17,5 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 
 	a := newApp(os.Stdout, os.Stderr)
-	os.Exit(int(a.execute(ctx, a.rootCommand(), os.Args[1:])))
+	os.Exit(int(a.execute(ctx, a.rootCommand(), arguments(os.Args))))
 }
