@@ -41,7 +41,9 @@ type claim struct {
 // A holder is the share that one Membership, Advertisement or Subscription has in claims.
 type holder struct {
 	client *Client
+	// The claim set's mutex guards these.
 	claims []*claim
+	closed bool
 }
 
 // A claimSet is all that a client has at the SA.
@@ -110,13 +112,9 @@ func (h *holder) hold(cl *claim, period time.Duration, assert func(context.Conte
 	s.keeper.wakeBy(cl.due)
 }
 
-// acquire asserts a claim for the first time, and holds it.
+// acquire asserts a claim for the first time, and holds it. It needs the turn.
 func (h *holder) acquire(ctx context.Context, key claimKey, period time.Duration, assert func(context.Context) error) error {
 	s := &h.client.claims
-	if err := s.takeTurn(ctx); err != nil {
-		return err
-	}
-	defer s.endTurn()
 	err := assert(ctx)
 	if err == nil {
 		h.hold(s.note(key, false), period, assert)
@@ -140,8 +138,26 @@ func (h *holder) err() error {
 }
 
 func (h *holder) close(ctx context.Context) error {
-	h.client.claims.disown(h.claims, h)
-	return h.client.withdraw(ctx, h.claims)
+	s := &h.client.claims
+	s.mu.Lock()
+	h.closed = true
+	claims := h.claims
+	s.mu.Unlock()
+	s.disown(claims, h)
+	return h.client.withdraw(ctx, claims)
+}
+
+// transfer moves the holders of one claim to another, which is held already.
+func (s *claimSet) transfer(from, to *claim) {
+	s.mu.Lock()
+	for h := range from.holders {
+		if !h.closed {
+			to.holders[h], h.claims = struct{}{}, append(h.claims, to)
+		}
+	}
+	from.err = nil
+	s.mu.Unlock()
+	s.disown([]*claim{from}, nil)
 }
 
 // disown ends one holder's share in the claims, or with nil everybody's.
@@ -195,6 +211,11 @@ func (c *Client) withdraw(ctx context.Context, claims []*claim) error {
 		return fmt.Errorf("clean up at the SA: %w", err)
 	}
 	defer s.endTurn()
+	return c.withdrawInTurn(ctx, claims)
+}
+
+func (c *Client) withdrawInTurn(ctx context.Context, claims []*claim) error {
+	s := &c.claims
 	var failures []error
 	for _, cl := range s.abandoned(claims) {
 		var err error

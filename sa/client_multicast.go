@@ -24,11 +24,11 @@ const (
 
 type joinConds = []wire.Cond[wire.MCMemberRecord]
 
-func belongsToIPoIB(mgid mad.GID) bool {
-	const ipv4, ipv6 = 0x401b, 0x601b
-	signature := binary.BigEndian.Uint16(mgid[2:])
-	return mgid.IsMulticast() && (signature == ipv4 || signature == ipv6)
+func signedAs(mgid mad.GID, signatures ...uint16) bool {
+	return slices.Contains(signatures, binary.BigEndian.Uint16(mgid[2:]))
 }
+
+func belongsToIPoIB(mgid mad.GID) bool { return signedAs(mgid, signatureIPv4, signatureIPv6) }
 
 // A joinKey is one way, a single bit, of belonging to a group.
 type joinKey struct {
@@ -234,9 +234,13 @@ func (c *Client) revealJoin(ctx context.Context, mgid mad.GID) (wire.JoinState, 
 
 // rejoin joins the group as it is now, or else creates it as it was.
 func (c *Client) rejoin(ctx context.Context, key joinKey, latest *atomic.Pointer[wire.MCMemberRecord]) error {
-	record, err := callWith(ctx, c, mad.Set, c.joinQuery(key.mgid, key.bit, nil))
+	m, was := &wire.Member, *latest.Load()
+	var same joinConds
+	if signedAs(key.mgid, signatureSA) { // a new SA may have picked it again, for another group
+		same = joinConds{m.QKey.Is(was.QKey), m.PKey.Is(was.PKey)}
+	}
+	record, err := callWith(ctx, c, mad.Set, c.joinQuery(key.mgid, key.bit, same))
 	if errors.Is(err, StatusInsufficientComponents) || errors.Is(err, StatusInvalidRequest) {
-		m, was := &wire.Member, *latest.Load()
 		conds := append(creationConds(was), m.MTU.Is(was.MTU), m.Rate.Is(was.Rate), m.HopLimit.Is(was.HopLimit), m.Scope.Is(was.Scope))
 		record, err = callWith(ctx, c, mad.Set, c.joinQuery(key.mgid, key.bit, conds))
 	}

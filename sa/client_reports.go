@@ -12,9 +12,7 @@ import (
 
 const (
 	// reportMemory outlasts an SA's retries of one Report.
-	reportMemory = 30 * time.Second
-	// copyMemory covers the Reports that one event sends to overlapping subscriptions.
-	copyMemory       = 5 * time.Second
+	reportMemory     = 30 * time.Second
 	maxRecentReports = 1 << 14
 )
 
@@ -26,8 +24,7 @@ type reportInbox struct {
 
 	mu            sync.Mutex
 	subscriptions []*Subscription
-	seen          recentCounts[reportIdentity]
-	copiesDue     recentCounts[wire.Notice]
+	seen          recentReports
 }
 
 // A reportIdentity has the notice too, since a restarted SA uses its TIDs again.
@@ -93,63 +90,35 @@ func (in *reportInbox) receive(w mad.Responder, r mad.Request) error {
 func (in *reportInbox) distribute(report reportIdentity) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.seen.take(report, 0) {
+	if !in.seen.add(report) {
 		return
 	}
-	in.seen.set(report, 1, reportMemory)
-	if in.copiesDue.take(report.notice, 1) {
-		return
-	}
-	matched := map[noticeFilter]bool{}
 	for _, s := range in.subscriptions {
-		wanted := false
-		for _, f := range s.filters {
-			if f.admits(&report.notice) {
-				matched[f], wanted = true, true
-			}
-		}
-		if wanted {
+		if slices.ContainsFunc(s.filters, func(f noticeFilter) bool { return f.admits(&report.notice) }) {
 			s.deliver(&report.notice)
 		}
 	}
-	// The SA sends a Report of its own for each filter that matches.
-	if len(matched) > 1 {
-		in.copiesDue.set(report.notice, len(matched)-1, copyMemory)
+}
+
+// recentReports remembers the latest Reports for a while. Its zero value is empty.
+type recentReports struct {
+	arrived map[reportIdentity]time.Time
+	order   ring.Queue[reportIdentity]
+}
+
+// add returns whether the report is new.
+func (r *recentReports) add(report reportIdentity) bool {
+	now := time.Now()
+	for r.order.Len() > maxRecentReports || r.order.Len() > 0 && now.Sub(r.arrived[*r.order.Front()]) > reportMemory {
+		delete(r.arrived, r.order.Pop())
 	}
-}
-
-// recentCounts keeps a count for each of the latest keys, for a while. Its zero value is empty.
-type recentCounts[K comparable] struct {
-	counts map[K]*recentCount[K]
-	order  ring.Queue[*recentCount[K]]
-}
-
-type recentCount[K comparable] struct {
-	key     K
-	count   int
-	expires time.Time
-}
-
-// take reports whether key has a count left, and lowers it by n.
-func (r *recentCounts[K]) take(key K, n int) bool {
-	entry := r.counts[key]
-	if entry == nil || entry.count == 0 || time.Now().After(entry.expires) {
+	if _, repeated := r.arrived[report]; repeated {
 		return false
 	}
-	entry.count -= n
+	if r.arrived == nil {
+		r.arrived = map[reportIdentity]time.Time{}
+	}
+	r.arrived[report] = now
+	r.order.Push(report)
 	return true
-}
-
-func (r *recentCounts[K]) set(key K, count int, life time.Duration) {
-	now := time.Now()
-	for r.order.Len() >= maxRecentReports || r.order.Len() > 0 && now.After((*r.order.Front()).expires) {
-		if oldest := r.order.Pop(); r.counts[oldest.key] == oldest {
-			delete(r.counts, oldest.key)
-		}
-	}
-	if r.counts == nil {
-		r.counts = map[K]*recentCount[K]{}
-	}
-	r.counts[key] = &recentCount[K]{key, count, now.Add(life)}
-	r.order.Push(r.counts[key])
 }

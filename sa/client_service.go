@@ -70,10 +70,14 @@ func (c *Client) Register(ctx context.Context, record wire.ServiceRecord) (*Adve
 	}
 	a := &Advertisement{holder: holder{client: c}, record: record}
 	period := min(c.config.CheckInterval, time.Duration(record.Lease)*time.Second/renewalsPerLease)
-	err := a.holder.acquire(ctx, key, period, func(ctx context.Context) error {
-		_, err := callWith(ctx, c, mad.Set, q)
-		return err
-	})
+	err := c.claims.takeTurn(ctx)
+	if err == nil {
+		defer c.claims.endTurn()
+		err = a.holder.acquire(ctx, key, period, func(ctx context.Context) error {
+			_, err := callWith(ctx, c, mad.Set, q)
+			return err
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("register %v: %w", key, err)
 	}

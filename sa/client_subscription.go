@@ -22,44 +22,14 @@ const (
 	maxUnreadNotices = 4096
 	// reportRespTime, about a second, is how long the SA should wait for us to acknowledge a Report.
 	reportRespTime wire.TimeCode = 18
-	anyIssuerLID                 = mad.PermissiveLID
 )
-
-// A noticeFilter is one subscription at the SA.
-type noticeFilter wire.InformInfo
-
-func (f noticeFilter) String() string {
-	if f.Trap == wire.AnyTrap {
-		return "the subscription to all traps"
-	}
-	return fmt.Sprintf("the subscription to trap %d", f.Trap)
-}
-
-func (f noticeFilter) query(subscribe bool) wire.Query[wire.InformInfo] {
-	f.Subscribe = subscribe
-	return wire.Query[wire.InformInfo]{Record: wire.InformInfo(f)}
-}
-
-func (f noticeFilter) withdraw(ctx context.Context, c *Client) error {
-	return remove(ctx, c, mad.Set, f.query(false))
-}
-
-func (f noticeFilter) admits(n *wire.Notice) bool {
-	issuer := f.GID == n.IssuerGID
-	if f.GID.IsZero() {
-		issuer = f.LIDRangeBegin == anyIssuerLID || f.LIDRangeBegin <= n.IssuerLID && n.IssuerLID <= max(f.LIDRangeBegin, f.LIDRangeEnd)
-	}
-	return issuer && f.IsGeneric == n.IsGeneric &&
-		(f.Type == wire.AnyNoticeType || f.Type == n.Type) &&
-		(f.Trap == wire.AnyTrap || f.Trap == n.Trap) &&
-		(f.Producer == wire.AnyProducer || f.Producer == n.Producer)
-}
 
 // A Subscription receives the SA's notices. It is safe for concurrent use.
 //
-// Each notice arrives once, however often its Report does. Notices that arrive
-// together keep their order only if the service has one worker. A new subnet
-// manager reports nothing until the subscription is restored: see [Config].CheckInterval.
+// Each notice arrives once, however often its Report does, except in the moment
+// when a wider subscription of the client replaces one that it overlaps. Notices
+// that arrive together keep their order only if the service has one worker. A new
+// subnet manager reports nothing until the subscription is restored: see [Config].CheckInterval.
 type Subscription struct {
 	holder  holder
 	filters []noticeFilter
@@ -112,11 +82,7 @@ func (c *Client) subscribe(ctx context.Context, filters []noticeFilter) (*Subscr
 		return nil, fmt.Errorf("subscribe: %w", err)
 	}
 	for _, f := range filters {
-		err := s.holder.acquire(ctx, f, c.config.CheckInterval, func(ctx context.Context) error {
-			_, err := callWith(ctx, c, mad.Set, f.query(true))
-			return err
-		})
-		if err != nil {
+		if err := s.holder.acquireFilter(ctx, f); err != nil {
 			_ = s.Close(ctx) // what this cannot undo is left to the client's Close
 			return nil, fmt.Errorf("begin %v: %w", f, err)
 		}
