@@ -27,7 +27,7 @@ func Start(ctx context.Context, topology *fabric.Topology, config Config) (*Fabr
 		return nil, err
 	}
 	service := mad.NewService(transport, mad.Config{})
-	// No simulated trap is lost, so a periodic sweep would find nothing.
+	// Traps report every change here, and a periodic sweep would keep virtual time running.
 	manager, err := sm.Start(ctx, service, sm.Config{Window: smWindow, SweepInterval: -1})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("bring up the simulated subnet: %w", err), service.Close(), f.Close())

@@ -59,7 +59,7 @@ func (m *Manager) bringUp(ctx context.Context) error {
 			for _, gap := range found.Gaps {
 				log.WarnContext(ctx, "part of the subnet could not be read", "error", gap)
 			}
-			if last := m.current.Load(); last == nil || len(last.ends) != len(s.ends) || len(last.cabled) != len(s.cabled) {
+			if last := m.current; last == nil || len(last.ends) != len(s.ends) || len(last.cabled) != len(s.cabled) {
 				log.InfoContext(ctx, "subnet up", "end_ports", len(s.ends), "switches", len(s.switches), "cables", len(s.cabled)/2, "sm_lid", s.ends[0].lid)
 			}
 			m.memory.rememberPorts(s)
@@ -79,7 +79,7 @@ func (m *Manager) bringUp(ctx context.Context) error {
 }
 
 func (m *Manager) publish(s *subnet) {
-	m.current.Store(s)
+	m.current = s
 	m.server.Publish(s)
 }
 
@@ -103,7 +103,7 @@ func (m *Manager) takeRole(ctx context.Context, peers []*peer, leader *peer) {
 	if wire.SMState(m.state.Swap(uint32(wire.SMStandby))) != wire.SMStandby {
 		m.config.Logger.InfoContext(ctx, "standing by", "leader", leader.info.GUID, "priority", leader.info.Priority)
 		m.memory = memory{}
-		m.current.Store(nil)
+		m.current = nil
 		m.server.Publish(nil)
 	}
 }

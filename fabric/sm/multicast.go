@@ -32,11 +32,10 @@ func (sw *switchNode) positions() int { return blocksFor(len(sw.exits), portsPer
 
 // updateMulticast follows a change of membership, and reports whether every switch obeyed.
 func (m *Manager) updateMulticast(ctx context.Context) bool {
-	s := m.current.Load()
-	if s == nil || m.stale {
+	if m.current == nil || m.stale {
 		return true // the next sweep will
 	}
-	next := *s
+	next := *m.current
 	p := m.newProgrammer(ctx, &next)
 	if p.writeMulticast(); !p.wait() {
 		return false

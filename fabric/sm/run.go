@@ -78,10 +78,5 @@ func (m *Manager) receiveTrap(notice wire.Notice) {
 	if trap := notice.Trap; notice.IsGeneric && (trap == wire.TrapLinkState || trap == wire.TrapLocalChange || trap == wire.TrapSystemImage) {
 		m.trapped.raise()
 	}
-	if s := m.current.Load(); s != nil {
-		if issuer := s.owner(notice.IssuerLID); issuer != none {
-			notice.IssuerGID = m.config.Prefix.GID(s.ends[issuer].port.GUID)
-		}
-		m.server.Notify(notice)
-	}
+	m.server.Notify(notice)
 }

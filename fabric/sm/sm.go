@@ -62,11 +62,11 @@ type Manager struct {
 	guid     mad.GUID
 	state    atomic.Uint32 // a wire.SMState
 	activity atomic.Uint32
-	current  atomic.Pointer[subnet] // as published
 
 	trapped, groupsChanged signal
 
 	// These belong to the goroutine that sweeps.
+	current   *subnet // as published
 	memory    memory
 	leader    *peer // nil on a master
 	contested bool  // the last sweep met another master

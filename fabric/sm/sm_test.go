@@ -167,7 +167,7 @@ func TestFaults(t *testing.T) {
 		}}, 6, 5},
 		"answers to Sets lost": {lossy{response: func(h mad.Header, _ string) bool {
 			sets++
-			return h.Modifier>>31 != 0 && h.Outcome() == 0 && sets%2 == 0
+			return h.Attr == wire.AttrPortInfo && h.Modifier>>31 != 0 && h.Outcome() == 0 && sets%2 == 0
 		}}, 7, 7},
 	} {
 		t.Run(name, func(t *testing.T) {

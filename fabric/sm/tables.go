@@ -109,11 +109,11 @@ func (s *subnet) baseLIDAfter(lid mad.LID) mad.LID {
 	return lid
 }
 
-// livePorts yields the ports that go by end's LID and have a link.
-func (end *endPort) livePorts(yield func(*sweep.Port) bool) {
+// knownPorts yields the ports that go by end's LID and answered the sweep.
+func (end *endPort) knownPorts(yield func(*sweep.Port) bool) {
 	ports := end.ports()
 	for i := range ports {
-		if p := &ports[i]; p.HasInfo && (p.Number == 0 || p.Info.State > mad.PortDown) && !yield(p) {
+		if ports[i].HasInfo && !yield(&ports[i]) {
 			return
 		}
 	}
@@ -130,7 +130,7 @@ func selector(p *sweep.Port) uint32 {
 func blocksFor(entries, perBlock int) int { return (entries + perBlock - 1) / perBlock }
 
 func slToVLBlocks(end *endPort, ask askFunc[wire.SLToVLRecord]) {
-	for out := range end.livePorts {
+	for out := range end.knownPorts {
 		for in := range end.ports() {
 			r := &wire.SLToVLRecord{LID: end.lid, InPort: uint8(in), OutPort: uint8(selector(out))}
 			ask(r, &r.SLToVLTable, uint32(in)<<8|selector(out))
@@ -140,7 +140,7 @@ func slToVLBlocks(end *endPort, ask askFunc[wire.SLToVLRecord]) {
 
 func vlArbBlocks(end *endPort, ask askFunc[wire.VLArbRecord]) {
 	const perBlock, firstLow, firstHigh = len(wire.VLArbTable{}.Entries), 1, 3
-	for port := range end.livePorts {
+	for port := range end.knownPorts {
 		if isBasePort0(port) {
 			continue
 		}
@@ -156,9 +156,12 @@ func vlArbBlocks(end *endPort, ask askFunc[wire.VLArbRecord]) {
 }
 
 func pkeyBlocks(end *endPort, ask askFunc[wire.PKeyTableRecord]) {
-	for port := range end.livePorts {
+	for port := range end.knownPorts {
 		entries := port.Node.Info.PartitionCap
 		if port != end.port {
+			if port.Info.State == mad.PortDown {
+				continue // as in OpenSM
+			}
 			entries = port.Node.Switch.PartitionEnforcementCap
 		}
 		for block := range blocksFor(int(entries), pkeysPerBlock) {
