@@ -19,14 +19,14 @@ type sharedSubnet struct {
 	fabric *sim.Fabric
 }
 
-func onSharedSubnet(t *testing.T, test func(t *testing.T, s sharedSubnet)) {
+func onSharedSubnet(t *testing.T, test func(s sharedSubnet)) {
 	synctest.Test(t, func(t *testing.T) {
 		f, err := startSim(t.Context(), "fattree:4,2", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer f.Close()
-		test(t, sharedSubnet{t, f})
+		test(sharedSubnet{t, f})
 	})
 }
 
@@ -94,7 +94,7 @@ func (s sharedSubnet) wantRows(table string, want int) {
 }
 
 func TestJoinAndLeave(t *testing.T) {
-	onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+	onSharedSubnet(t, func(s sharedSubnet) {
 		const members = "groups --sm-key 1 -w name=node00003"
 		s.run("join ff15::1", exitFailed, "add --create")
 		s.run("join fe80::1", exitUsage, "no multicast GID")
@@ -119,7 +119,7 @@ func TestJoinAndLeave(t *testing.T) {
 }
 
 func TestRegisterAndUnregister(t *testing.T) {
-	onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+	onSharedSubnet(t, func(s sharedSubnet) {
 		held := s.start("node00003", "register 0x12 scratch --lease 6s --data16 988,2")
 		time.Sleep(20 * time.Second)
 		s.wantRows("services -w name=scratch -w host_name=node00003 -w data16=988,2", 1)
@@ -139,7 +139,7 @@ func TestRegisterAndUnregister(t *testing.T) {
 
 func TestWatchPrintsEachNoticeAtOnce(t *testing.T) {
 	for _, format := range []string{"table", "json", "jsonl", "csv"} {
-		onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+		onSharedSubnet(t, func(s sharedSubnet) {
 			watch := s.start("node00001", "watch group-created 67 -o "+format)
 			s.wantRows("subscriptions -w name=node00001", 2)
 			s.run("join --create ff15::abc", exitOK, "")
@@ -158,7 +158,7 @@ func TestWatchPrintsEachNoticeAtOnce(t *testing.T) {
 }
 
 func TestWatchEndsAndRefuses(t *testing.T) {
-	onSharedSubnet(t, func(t *testing.T, s sharedSubnet) {
+	onSharedSubnet(t, func(s sharedSubnet) {
 		s.run("watch up", exitUsage, "port-up")
 		s.run("watch bad-mkey", exitFailed, "--sm-key")
 		watch := s.start("node00003", "watch --count 1")

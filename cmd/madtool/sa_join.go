@@ -10,7 +10,7 @@ import (
 	"github.com/madstack/madstack/sa"
 )
 
-const joinStateUsage = "the kind of membership, `STATE`: Full (the default), NonMember, SendOnlyNonMember or SendOnlyFull"
+const joinStateUsage = "the join `STATE`: Full (the default), NonMember, SendOnlyNonMember or SendOnlyFull"
 
 func (a *app) saJoinCommand() *cobra.Command {
 	cmd := &cobra.Command{
