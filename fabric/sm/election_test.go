@@ -35,14 +35,14 @@ func TestStandbyAndTakeover(t *testing.T) {
 }
 
 func TestManagersThatStartTogetherSettleOnOne(t *testing.T) {
-	for seed := range uint8(12) {
+	for priorities := range uint8(8) {
 		inLab(t, build(triangle), func(t *testing.T, l lab) {
 			managers := map[string]*watched{}
 			var starting sync.WaitGroup
 			for i, host := range []string{"a", "b", "c"} {
 				w := l.prepare(host)
 				managers[host] = w
-				starting.Go(func() { w.start(t, sm.Config{Priority: seed >> i & 1}) })
+				starting.Go(func() { w.start(t, sm.Config{Priority: priorities >> i & 1}) })
 			}
 			starting.Wait()
 			var writers []string

@@ -89,7 +89,7 @@ func TestMulticastReachesExactlyTheMembers(t *testing.T) {
 		must(0, clients["b"].Leave(t.Context(), mgid, wire.JoinFull, true))
 		expect("d", "a", "c")
 
-		other := must(observer.Join(t.Context(), must(mad.ParseGID("ff12:601b:ffff::1")), wire.JoinFull, wire.Member.QKey.Is(1),
+		other := must(observer.Join(t.Context(), must(mad.ParseGID("ff12:601b:ffff::1")), wire.JoinFull, wire.Member.QKey.Is(group.QKey),
 			wire.Member.PKey.Is(mad.DefaultPKey), wire.Member.SL.Is(0), wire.Member.FlowLabel.Is(0), wire.Member.TrafficClass.Is(0))).Record()
 		must(l.client("e").Join(t.Context(), other.MGID, wire.JoinFull))
 		expect("d", "a", "c")
