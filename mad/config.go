@@ -19,7 +19,6 @@ type Config struct {
 	// Window is how many requests a [Pipeline] keeps in flight: 64 by default.
 	Window int
 	// Workers is how many requests each [Handler] serves at once: 4 by default.
-	// With 1 they are served in order of arrival.
 	Workers int
 	Limits  Limits
 	RMPP    rmpp.Config

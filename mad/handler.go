@@ -62,6 +62,15 @@ type Registration struct {
 //
 // A port has one owner for each method: the error then wraps [ErrRouteTaken].
 func (s *Service) Handle(route Route, handler Handler) (*Registration, error) {
+	return s.handle(route, handler, s.config.Workers)
+}
+
+// HandleInOrder is [Service.Handle] with one worker, for requests whose order matters.
+func (s *Service) HandleInOrder(route Route, handler Handler) (*Registration, error) {
+	return s.handle(route, handler, 1)
+}
+
+func (s *Service) handle(route Route, handler Handler, workers int) (*Registration, error) {
 	r := &Registration{service: s, route: route, handler: handler, backlog: make(chan Request, s.config.Limits.Backlog)}
 	s.mu.Lock()
 	err := s.err
@@ -69,7 +78,7 @@ func (s *Service) Handle(route Route, handler Handler) (*Registration, error) {
 		// Entered before the transport listens, so that the first request finds its handler.
 		r.ctx, r.cancel = context.WithCancel(s.lifetime)
 		s.registrations = append(s.registrations, r)
-		for range s.config.Workers {
+		for range workers {
 			r.workers.Go(r.work)
 		}
 	}

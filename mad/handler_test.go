@@ -108,3 +108,22 @@ func TestRepliesPastTheLimitAreRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestHandleInOrderLetsNoRequestOvertake(t *testing.T) {
+	scripted(t, mad.Config{}, func(t *testing.T, s *mad.Service, link *script) {
+		served := make(chan byte, 3)
+		if _, err := s.HandleInOrder(saRoute, func(_ mad.Responder, r mad.Request) error {
+			time.Sleep(time.Duration(r.Data()[0]))
+			served <- r.Data()[0]
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		for _, delay := range []byte{3, 2, 1} {
+			link.deliver(mad.Packet{Addr: server, Data: request(mad.Send, append([]byte{delay}, pattern(199)...)...)})
+		}
+		if order := fmt.Sprint(<-served, <-served, <-served); order != "3 2 1" {
+			t.Errorf("served %s", order)
+		}
+	})
+}

@@ -214,6 +214,8 @@ func (s *Service) replyEnded(t *transfer, err error) {
 	s.outbound.bytes -= t.replySize
 	if broken, ok := errors.AsType[*rmpp.Error](err); ok && !broken.ByPeer {
 		t.worthKeeping = true
+	} else if s.config.RMPP.Lossless {
+		t.worthKeeping = false // no duplicate will come, but the next client may bring the same TID
 	}
 }
 

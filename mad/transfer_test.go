@@ -331,3 +331,21 @@ func TestAReplyWhoseLastAckWasLostDoesNotDisturbTheNextClient(t *testing.T) {
 		}
 	})
 }
+
+func TestALosslessResponderServesTheNextClientsLongRequestUnderTheSameTID(t *testing.T) {
+	scripted(t, mad.Config{RMPP: rmpp.Config{Lossless: true}}, func(t *testing.T, s *mad.Service, link *script) {
+		if _, err := s.Handle(saRoute, echo); err != nil {
+			t.Fatal(err)
+		}
+		for range 2 {
+			for _, h := range []rmpp.Header{{Type: rmpp.Data, Flags: rmpp.First | rmpp.Last, Segment: 1, Length: 30}, {Type: rmpp.Ack, Segment: 1, Length: 1}} {
+				p := segment(mad.Packet{Addr: server, Data: request(mad.GetMulti)}, h)
+				p.Data[3] = byte(mad.GetMulti)
+				link.deliver(p)
+			}
+		}
+		if handled := s.Stats().Handled; handled != 2 {
+			t.Errorf("%d requests were served", handled)
+		}
+	})
+}

@@ -39,7 +39,7 @@ func (in *reportInbox) attach(service *mad.Service, s *Subscription) (err error)
 	defer in.ownership.Unlock()
 	if in.registration == nil {
 		route := mad.Route{Class: mad.ClassSA, Version: classVersion, Methods: mad.Methods(mad.Report)}
-		if in.registration, err = service.Handle(route, in.receive); err != nil {
+		if in.registration, err = service.HandleInOrder(route, in.receive); err != nil {
 			return err
 		}
 	}

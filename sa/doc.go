@@ -4,5 +4,9 @@
 // A [Client] asks. [Get] returns one record and [Table] yields many while they
 // still arrive. Conditions such as wire.Path.DLID.Is(lid) select them.
 //
+// [Client.Join], [Client.Register] and [Client.Subscribe] return handles that
+// the client keeps alive, restores when the subnet manager moves or restarts,
+// and undoes on Close.
+//
 // A [Server] answers, from the [Subnet] that its subnet manager publishes.
 package sa
