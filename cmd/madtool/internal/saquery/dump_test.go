@@ -3,6 +3,7 @@ package saquery
 import (
 	"bytes"
 	"math/rand/v2"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -45,6 +46,18 @@ func TestValuesThatSaqueryMisprints(t *testing.T) {
 		copy(record[c.offset:], c.bytes)
 		if got := string(q.dump(look{})(nil, record)); !strings.Contains(got, c.want) {
 			t.Errorf("%s with %q lacks %q:\n%s", c.query, c.bytes, c.want, got)
+		}
+	}
+}
+
+func TestLinkLocalGIDsWithGapsAnywhere(t *testing.T) {
+	for nonzero := range 256 {
+		b := [16]byte{0xfe, 0x80}
+		for i := range 8 {
+			b[8+i] = byte(nonzero >> i & 1 * (0x7b + i))
+		}
+		if got, want := string(gid(nil, b[:], span{0, 128})), netip.AddrFrom16(b).String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package saquery
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"math/bits"
 	"net/netip"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/madstack/madstack/mad"
 )
 
 // A style appends the value at a place in a record.
@@ -47,7 +50,10 @@ func padded(width int) style {
 const lowerDigits, upperDigits = "0123456789abcdef", "0123456789ABCDEF"
 
 func appendHex(dst []byte, n uint64, least int, digits string) []byte {
-	dst = append(dst, "0x"...)
+	return appendDigits(append(dst, "0x"...), n, least, digits)
+}
+
+func appendDigits(dst []byte, n uint64, least int, digits string) []byte {
 	for i := max(least, (bits.Len64(n)+3)/4) - 1; i >= 0; i-- {
 		dst = append(dst, digits[n>>uint(4*i)&0xf])
 	}
@@ -69,6 +75,18 @@ func hexBytes(dst, record []byte, at span) []byte {
 // gid writes as inet_ntop does, which takes an address with 96 leading zeroes for IPv4.
 func gid(dst, record []byte, at span) []byte {
 	b := [16]byte(at.bytes(record))
+	// Nearly every GID is link-local, and netip's search for the longest gap is slow.
+	if binary.BigEndian.Uint64(b[:]) == uint64(mad.DefaultGIDPrefix) {
+		guid := binary.BigEndian.Uint64(b[8:])
+		dst = append(dst, "fe80:"...)
+		if guid == 0 {
+			return append(dst, ':')
+		}
+		for group := (bits.Len64(guid) - 1) / 16; group >= 0; group-- {
+			dst = appendDigits(append(dst, ':'), guid>>uint(16*group)&0xffff, 1, lowerDigits)
+		}
+		return dst
+	}
 	if [12]byte(b[:]) == [12]byte{} && b[12]|b[13] != 0 {
 		return netip.AddrFrom4([4]byte(b[12:])).AppendTo(append(dst, "::"...))
 	}
