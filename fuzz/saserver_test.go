@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +45,7 @@ func (subnet) Route(from, to mad.LID) (sa.Route, bool) {
 	return sa.Route{MTU: wire.MTU2048, Rate: wire.Rate100G, Lifetime: 3}, from != 3 || to != 6
 }
 
-func (subnet) Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute] {
+func (subnet) Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute) bool) error {
 	d, _ := wire.Lookup(mad.ClassSA, attr)
 	record := d.New()
 	switch r := record.(type) {
@@ -57,7 +56,8 @@ func (subnet) Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute] {
 	case *wire.SMInfoRecord:
 		r.LID, r.SMKey = lid, smKey
 	}
-	return slices.Values([]wire.Attribute{record})
+	yield(record)
+	return nil
 }
 
 // FuzzSAServer wants one well-formed answer to each request, or a silence that has a reason.

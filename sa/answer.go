@@ -1,7 +1,6 @@
 package sa
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/madstack/madstack/mad"
@@ -90,18 +89,22 @@ func onlyOne(count int) error {
 	return StatusTooManyRecords
 }
 
-// answer replies to a Get or GetTable. It ranges over records twice: to count, and then to build.
-func answer[T any, P wire.Pointer[T]](r *request, records iter.Seq[*T]) error {
+// A search yields the records that answer a request, or fails.
+type search[T any] func(yield func(*T) bool) error
+
+// answer replies to a Get or a table's request. It searches twice: to count, and then to build.
+func answer[T any, P wire.Pointer[T]](r *request, find search[T]) error {
 	var first T
-	count := 0
-	for record := range records {
+	count, single := 0, r.Header.Method == mad.Get
+	if find(func(record *T) bool {
 		if count++; count == 1 {
 			first = *record
-		} else if r.Header.Method == mad.Get {
-			break
 		}
+		return count == 1 || !single
+	}) != nil {
+		return StatusNoResources
 	}
-	if r.Header.Method == mad.Get {
+	if single {
 		if err := onlyOne(count); err != nil {
 			return err
 		}
@@ -111,18 +114,20 @@ func answer[T any, P wire.Pointer[T]](r *request, records iter.Seq[*T]) error {
 	if err != nil {
 		return err
 	}
-	for record := range records {
+	if find(func(record *T) bool {
 		P(record).Put(t.next())
+		return true
+	}) != nil {
+		return StatusNoResources
 	}
 	return r.replyTable(t)
 }
 
 func answerWith[T any, P wire.Pointer[T]](r *request, records []T) error {
-	return answer[T, P](r, func(yield func(*T) bool) {
-		for i := range records {
-			if !yield(&records[i]) {
-				return
-			}
+	return answer[T, P](r, func(yield func(*T) bool) error {
+		for i := 0; i < len(records) && yield(&records[i]); {
+			i++
 		}
+		return nil
 	})
 }

@@ -32,12 +32,13 @@ func (r *request) nodes() error {
 		return err
 	}
 	ports, mask := r.visiblePorts(), r.mask&^lidBit
-	return answer(r, func(yield func(*wire.NodeRecord) bool) {
+	return answer(r, func(yield func(*wire.NodeRecord) bool) error {
 		for port := range ports {
 			if port.Node.Matches(&want, mask) && !yield(&port.Node) {
-				return
+				break
 			}
 		}
+		return nil
 	})
 }
 
@@ -53,20 +54,22 @@ func serveMatching[T any, P wire.Record[T]](r *request, screen func(*T) bool) er
 
 func serveLike[T any, P wire.Record[T]](r *request, want *T, mask wire.Mask, screen func(*T) bool) error {
 	ports, subnet, attr := r.visiblePorts(), r.Subnet, r.Header.Attr
-	return answer[T, P](r, func(yield func(*T) bool) {
+	return answer[T, P](r, func(yield func(*T) bool) error {
 		var record T
-		for port := range ports {
-			for lent := range subnet.Records(attr, port.Node.LID) {
-				typed, ok := lent.(P)
-				if !ok {
-					continue
-				}
+		more := true
+		sift := func(lent wire.Attribute) bool {
+			if typed, ok := lent.(P); ok && more {
 				record = *typed
-				if (screen == nil || screen(&record)) && P(&record).Matches(want, mask&^lidBit) && !yield(&record) {
-					return
-				}
+				more = screen != nil && !screen(&record) || !P(&record).Matches(want, mask&^lidBit) || yield(&record)
+			}
+			return more
+		}
+		for port := range ports {
+			if err := subnet.Records(attr, port.Node.LID, sift); err != nil || !more {
+				return err
 			}
 		}
+		return nil
 	})
 }
 

@@ -155,3 +155,14 @@ func TestAClientWaitsOutTheFirstSweep(t *testing.T) {
 		}
 	})
 }
+
+func TestATableThatTheSubnetCannotCompleteIsRefused(t *testing.T) {
+	served(t, newStar(3), func(t *testing.T, _ *bench, client *sa.Client) {
+		if short, err := collect(sa.Table[wire.GUIDInfoRecord](t.Context(), client)); !errors.Is(err, sa.StatusNoResources) {
+			t.Errorf("got %d records and %v", len(short), err)
+		}
+		if others := table(t, client, wire.GUIDs.LID.Is(3)); len(others) != 1 {
+			t.Errorf("got %v", others)
+		}
+	})
+}

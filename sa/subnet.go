@@ -18,14 +18,17 @@ type Subnet interface {
 	// to, or reports that there is none.
 	Route(from, to mad.LID) (Route, bool)
 
-	// Records yields the records of one attribute that belong to the end port
-	// with the given base LID, unfiltered. A switch's end port has those of all
+	// Records yields, until told to stop, the records of one attribute that belong to
+	// the end port with the given base LID, unfiltered. A switch's end port has those of all
 	// its ports. Each is a pointer to the attribute's struct, lent until the next.
 	//
 	// The attributes are PortInfoRecord, LinkRecord (by FromLID), SwitchInfoRecord,
 	// SMInfoRecord, LinearFTRecord, MulticastFTRecord, SLToVLRecord, VLArbRecord,
 	// PKeyTableRecord and GUIDInfoRecord. For one that it lacks, it yields nothing.
-	Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute]
+	//
+	// If it cannot give them all it returns an error, and the query is refused
+	// with [StatusNoResources]: a table is never silently short.
+	Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute) bool) error
 }
 
 // An EndPort is a port that has a LID.

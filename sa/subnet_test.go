@@ -1,6 +1,7 @@
 package sa_test
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"testing"
@@ -38,15 +39,18 @@ func (star) Route(_, _ mad.LID) (sa.Route, bool) {
 	return sa.Route{MTU: wire.MTU2048, Rate: wire.Rate100G, Lifetime: 18}, true
 }
 
-func (star) Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute] {
-	return func(yield func(wire.Attribute) bool) {
-		switch attr {
-		case wire.AttrPortInfoRecord:
-			yield(&wire.PortInfoRecord{LID: lid, PortInfo: wire.PortInfo{MKey: 77, CapabilityMask: wire.CapMask(lid)}})
-		case wire.AttrLinkRecord:
-			yield(&wire.LinkRecord{FromLID: lid, ToLID: 1})
+func (star) Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute) bool) error {
+	switch attr {
+	case wire.AttrPortInfoRecord:
+		yield(&wire.PortInfoRecord{LID: lid, PortInfo: wire.PortInfo{MKey: 77, CapabilityMask: wire.CapMask(lid)}})
+	case wire.AttrGUIDInfoRecord:
+		if yield(&wire.GUIDInfoRecord{LID: lid}); lid == 2 {
+			return errors.New("this port is silent")
 		}
+	case wire.AttrLinkRecord:
+		yield(&wire.LinkRecord{FromLID: lid, ToLID: 1})
 	}
+	return nil
 }
 
 // A bench is a server at LID 1, on a network to which clients attach.

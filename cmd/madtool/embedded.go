@@ -20,12 +20,15 @@ const (
 )
 
 // startSim brings up the subnet that a value of --sim describes.
-func startSim(ctx context.Context, subnet string, names fabric.NameMap) (*sim.Fabric, error) {
+func startSim(ctx context.Context, subnet string, names fabric.NameMap, withSM bool) (*sim.Fabric, error) {
 	topology, err := loadTopology(subnet)
 	if err != nil {
 		return nil, err
 	}
 	topology.Names = names
+	if !withSM {
+		return sim.New(topology, sim.Config{})
+	}
 	return sim.Start(ctx, topology, sim.Config{})
 }
 

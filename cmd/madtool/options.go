@@ -31,6 +31,8 @@ type options struct {
 	ibsim  string
 	host   string
 	faults *fault.Config // nil without --faults
+	// managing is set by a command that brings its own subnet manager.
+	managing bool
 
 	timeout timeout
 	retries int
@@ -159,7 +161,9 @@ func readKey(flags *pflag.FlagSet, name, variable string) (mad.Key, error) {
 func (o *options) simulated() bool { return o.sim != "" || o.ibsim != "" }
 
 func (o *options) serviceConfig() mad.Config {
-	return mad.Config{Timeout: time.Duration(o.timeout), Tries: o.retries + 1, Window: o.window}
+	config := mad.Config{Timeout: time.Duration(o.timeout), Tries: o.retries + 1, Window: o.window}
+	config.RMPP.Lossless = o.managing && o.ibsim != "" && o.faults == nil
+	return config
 }
 
 // A timeout is a positive duration, in which a bare number counts milliseconds as it does in infiniband-diags.

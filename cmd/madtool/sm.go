@@ -7,10 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/mad"
-	"github.com/madstack/madstack/mad/fault"
 	"github.com/madstack/madstack/mad/wire"
 )
 
@@ -43,12 +41,8 @@ run on simulators only: see docs/subnet-manager.md.`,
 				config.Window = o.window
 			}
 			config.SA.SMKey, config.Logger = o.smKey, slog.New(slog.NewTextHandler(a.stderr, nil))
-			var t target
-			err := a.openUnmanaged(cmd.Context(), &t)
-			if err == nil {
-				err = a.manage(cmd.Context(), t.service, config)
-			}
-			return errors.Join(err, t.close())
+			o.managing = true
+			return a.withTarget(cmd.Context(), func(t *target) error { return a.manage(cmd.Context(), t.service, config) })
 		},
 	}
 	f := cmd.Flags()
@@ -79,43 +73,4 @@ func (a *app) manage(ctx context.Context, service *mad.Service, config sm.Config
 	case <-service.Done():
 	}
 	return errors.Join(service.Err(), manager.Close())
-}
-
-// openUnmanaged is open for a subnet manager: the embedded subnet has none of its own.
-func (a *app) openUnmanaged(ctx context.Context, t *target) (err error) {
-	if t.names, err = a.readNameMap(); err != nil {
-		return err
-	}
-	transport, err := a.dialUnmanaged(ctx, t)
-	if err != nil {
-		return err
-	}
-	if a.options.faults != nil {
-		transport = fault.Wrap(transport, *a.options.faults)
-	}
-	for _, wrap := range a.wrappers {
-		transport = wrap(transport)
-	}
-	config := a.options.serviceConfig()
-	config.RMPP.Lossless = a.options.ibsim != "" && a.options.faults == nil
-	t.service = mad.NewService(transport, config)
-	t.closers = append(t.closers, t.service)
-	return nil
-}
-
-func (a *app) dialUnmanaged(ctx context.Context, t *target) (mad.Transport, error) {
-	if a.options.sim == "" {
-		return a.dial(ctx, t)
-	}
-	topology, err := loadTopology(a.options.sim)
-	if err != nil {
-		return nil, err
-	}
-	topology.Names = t.names
-	hardware, err := sim.New(topology, sim.Config{})
-	if err != nil {
-		return nil, err
-	}
-	t.closers = append(t.closers, hardware)
-	return hardware.Attach(a.options.host)
 }

@@ -62,7 +62,7 @@ func (a *app) dial(ctx context.Context, t *target) (mad.Transport, error) {
 	o := &a.options
 	switch {
 	case o.sim != "":
-		subnet, err := startSim(ctx, o.sim, t.names)
+		subnet, err := startSim(ctx, o.sim, t.names, !o.managing)
 		if err != nil {
 			return nil, err
 		}

@@ -1,7 +1,6 @@
 package sm
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/madstack/madstack/internal/sweep"
@@ -51,25 +50,24 @@ func (s *subnet) Route(from, to mad.LID) (sa.Route, bool) {
 }
 
 // Records implements [sa.Subnet].
-func (s *subnet) Records(attr mad.AttrID, lid mad.LID) iter.Seq[wire.Attribute] {
-	return func(yield func(wire.Attribute) bool) {
-		owner := s.owner(lid)
-		if owner == none {
-			return
-		}
-		switch end := &s.ends[owner]; {
-		case attr == wire.AttrPortInfoRecord:
-			portRecords(end, yield)
-		case attr == wire.AttrLinkRecord:
-			s.linkRecords(owner, yield)
-		case attr == wire.AttrSMInfoRecord:
-			s.managerRecords(owner, yield)
-		case s.tables[attr] != nil:
-			s.tables[attr].records(s, end.lid, yield)
-		case end.port.Node.IsSwitch():
-			s.switchRecords(attr, end, yield)
-		}
+func (s *subnet) Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute) bool) error {
+	owner := s.owner(lid)
+	if owner == none {
+		return nil
 	}
+	switch end := &s.ends[owner]; {
+	case attr == wire.AttrPortInfoRecord:
+		portRecords(end, yield)
+	case attr == wire.AttrLinkRecord:
+		s.linkRecords(owner, yield)
+	case attr == wire.AttrSMInfoRecord:
+		s.managerRecords(owner, yield)
+	case s.tables[attr] != nil:
+		return s.tables[attr].records(s, end.lid, yield)
+	case end.port.Node.IsSwitch():
+		s.switchRecords(attr, end, yield)
+	}
+	return nil
 }
 
 func (s *subnet) managerRecords(owner int32, yield func(wire.Attribute) bool) {

@@ -3,6 +3,7 @@ package sm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/madstack/madstack/internal/sweep"
@@ -15,7 +16,7 @@ const maxReadAhead = 64
 
 // portTables has the tables that a sweep does not read, by the attribute of their records.
 type portTables map[mad.AttrID]interface {
-	records(s *subnet, lid mad.LID, yield func(wire.Attribute) bool)
+	records(s *subnet, lid mad.LID, yield func(wire.Attribute) bool) error
 }
 
 func (m *Manager) newPortTables(ctx context.Context) portTables {
@@ -24,7 +25,7 @@ func (m *Manager) newPortTables(ctx context.Context) portTables {
 		ask(b)
 		b.wait()
 		for _, f := range b.failures {
-			m.config.Logger.WarnContext(ctx, "a table could not be read, so the SA lacks it until the next sweep", "error", f)
+			m.config.Logger.WarnContext(ctx, "a table could not be read, so the SA refuses to list it until the next sweep", "error", f)
 		}
 	}
 	return portTables{
@@ -41,7 +42,7 @@ type lazyTable[T any, P wire.Pointer[T]] struct {
 	list  func(*endPort, askFunc[T])
 
 	mu    sync.Mutex
-	byLID map[mad.LID][]*T
+	byLID map[mad.LID][]fetched[T]
 	// A miss at next continues a scan, and fetches twice the last span.
 	next mad.LID
 	span int
@@ -50,23 +51,32 @@ type lazyTable[T any, P wire.Pointer[T]] struct {
 // An askFunc asks for the attribute that is part of record.
 type askFunc[T any] func(record *T, part wire.Attribute, modifier uint32)
 
-func (t *lazyTable[T, P]) records(s *subnet, lid mad.LID, yield func(wire.Attribute) bool) {
-	for _, record := range t.load(s, lid) {
-		if record != nil && !yield(P(record)) {
-			return
+func (t *lazyTable[T, P]) records(s *subnet, lid mad.LID, yield func(wire.Attribute) bool) error {
+	for _, block := range t.load(s, lid) {
+		if !block.answered {
+			return fmt.Errorf("LID %d did not give its table", lid)
+		}
+		if block.record != nil && !yield(P(block.record)) {
+			break
 		}
 	}
+	return nil
 }
 
-// load returns the records of an end port, with nil for each that it did not give.
-func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []*T {
+// A fetched is one block of a table. A node may answer that it has none.
+type fetched[T any] struct {
+	record   *T
+	answered bool
+}
+
+func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []fetched[T] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if records, ok := t.byLID[lid]; ok {
 		return records
 	}
 	if t.byLID == nil {
-		t.byLID = map[mad.LID][]*T{}
+		t.byLID = map[mad.LID][]fetched[T]{}
 	}
 	if lid != t.next {
 		t.span = 0
@@ -84,19 +94,23 @@ func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []*T {
 }
 
 func (t *lazyTable[T, P]) ask(b *batch, end *endPort) {
-	var records []*T
-	t.list(end, func(*T, wire.Attribute, uint32) { records = append(records, nil) })
+	var records []fetched[T]
+	t.list(end, func(*T, wire.Attribute, uint32) { records = append(records, fetched[T]{}) })
 	t.byLID[end.lid] = records
 	asked := 0
 	t.list(end, func(record *T, part wire.Attribute, modifier uint32) {
 		place := &records[asked]
 		asked++
-		b.get(call{port: end.port, answer: part, refused: lacksTable, done: func() { *place = record }}, modifier)
+		refused := func(_ *sweep.Port, err error) bool {
+			place.answered = lacksTable(err)
+			return place.answered
+		}
+		b.get(call{port: end.port, answer: part, refused: refused, done: func() { *place = fetched[T]{record, true} }}, modifier)
 	})
 }
 
 // lacksTable accepts a node's word that it has no such table.
-func lacksTable(_ *sweep.Port, err error) bool {
+func lacksTable(err error) bool {
 	return errors.Is(err, mad.StatusUnsupportedAttr) || errors.Is(err, mad.StatusInvalidValue)
 }
 
