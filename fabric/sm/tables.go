@@ -101,8 +101,8 @@ func (t *lazyTable[T, P]) ask(b *batch, end *endPort) {
 	t.list(end, func(record *T, part wire.Attribute, modifier uint32) {
 		place := &records[asked]
 		asked++
-		refused := func(_ *sweep.Port, err error) bool {
-			place.answered = lacksTable(err)
+		refused := func(port *sweep.Port, err error) bool {
+			place.answered = lacksTable(port, err)
 			return place.answered
 		}
 		b.get(call{port: end.port, answer: part, refused: refused, done: func() { *place = fetched[T]{record, true} }}, modifier)
@@ -110,7 +110,7 @@ func (t *lazyTable[T, P]) ask(b *batch, end *endPort) {
 }
 
 // lacksTable accepts a node's word that it has no such table.
-func lacksTable(err error) bool {
+func lacksTable(_ *sweep.Port, err error) bool {
 	return errors.Is(err, mad.StatusUnsupportedAttr) || errors.Is(err, mad.StatusInvalidValue)
 }
 
