@@ -21,7 +21,7 @@ type sharedSubnet struct {
 
 func onSharedSubnet(t *testing.T, test func(s sharedSubnet)) {
 	synctest.Test(t, func(t *testing.T) {
-		f, err := startSim(t.Context(), "fattree:4,2", nil)
+		f, err := startSim(t.Context(), "fattree:4,2", nil, true)
 		if err != nil {
 			t.Fatal(err)
 		}
