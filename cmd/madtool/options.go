@@ -38,6 +38,9 @@ type options struct {
 	retries int
 	window  int
 	smKey   mad.Key
+	mKey    mad.Key
+	// windowGiven tells --window from its default, which is too wide for real switches.
+	windowGiven bool
 
 	nameMap  string
 	format   output.Format
@@ -69,6 +72,7 @@ func (o *options) register(root *cobra.Command) {
 	f.IntVar(&o.retries, "retries", 3, "try `N` more times after a timeout")
 	f.IntVar(&o.window, "window", 64, "keep up to `N` requests in flight")
 	f.String("sm-key", "", "send this `KEY` to be trusted by the SA [$MADTOOL_SM_KEY]")
+	f.String("m-key", "", "send this `KEY` in SMPs, to nodes that are protected by one [$MADTOOL_M_KEY]")
 	f.StringVar(&o.nameMap, "node-name-map", defaultNameMap, "name nodes as this `FILE` says")
 	f.VarP(&o.format, "format", "o", "print in this `FORMAT`: "+strings.Join(output.Formats(), ", "))
 	f.BoolVar(&o.showKeys, "show-keys", false, "print the keys that records hold")
@@ -76,7 +80,7 @@ func (o *options) register(root *cobra.Command) {
 	completeFlag(root, "format", cobra.FixedCompletions(output.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(root, "sim", completeSim)
 	completeFlag(root, "ca", completeDevice)
-	for _, name := range []string{"port", "ibsim", "host", "faults", "timeout", "retries", "window", "sm-key"} {
+	for _, name := range []string{"port", "ibsim", "host", "faults", "timeout", "retries", "window", "sm-key", "m-key"} {
 		completeFlag(root, name, cobra.NoFileCompletions)
 	}
 }
@@ -103,6 +107,10 @@ func (o *options) resolve(flags *pflag.FlagSet) (err error) {
 		return fmt.Errorf("--window is %d, want 1 to %d", o.window, maxWindow)
 	}
 	o.host = cmp.Or(o.host, os.Getenv("SIM_HOST"))
+	o.windowGiven = flags.Changed("window")
+	if o.mKey, err = readKey(flags, "m-key", "MADTOOL_M_KEY"); err != nil {
+		return err
+	}
 	o.smKey, err = readKey(flags, "sm-key", "MADTOOL_SM_KEY")
 	return err
 }

@@ -52,6 +52,8 @@ type Port struct {
 	Info    wire.PortInfo
 	HasInfo bool
 	Number  uint8
+	// Mellanox is zero unless [Config.FDR10] had it read.
+	Mellanox wire.MellanoxPortInfo
 
 	path qp0.Path // of an end port
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 
 	"github.com/madstack/madstack/internal/ring"
@@ -26,6 +27,10 @@ const Backlog = 512
 type Config struct {
 	// Window is how many SMPs are in flight at once: [qp0.DefaultWindow] by default.
 	Window int
+	// FDR10 also reads [Port.Mellanox], where it could change a link's speed.
+	FDR10 bool
+	// Progress, if set, is told how many SMPs are complete, and how many are known to be needed.
+	Progress func(done, total int)
 }
 
 // A question is one Get. NodeInfo is asked of the node behind the port.
@@ -57,11 +62,18 @@ func Run(ctx context.Context, client *qp0.Client, config Config) (*Fabric, error
 
 	pipeline := qp0.NewPipeline[question](client, qp0.PipelineConfig{Window: config.Window})
 	defer pipeline.Close()
-	for limit := max(config.Window, qp0.DefaultWindow) + Backlog; ; {
+	limit := max(config.Window, qp0.DefaultWindow) + Backlog
+	for done := 0; ; {
 		for s.questions.Len() > 0 && pipeline.Len() < limit {
 			ask(pipeline, s.questions.Pop())
 		}
 		result, ok := pipeline.Next(ctx)
+		if !ok && config.FDR10 {
+			// Only now is every switch's port 0 known, without which no speed can be read.
+			s.askForFDR10()
+			config.FDR10 = false
+			continue
+		}
 		if !ok {
 			break
 		}
@@ -71,8 +83,11 @@ func Run(ctx context.Context, client *qp0.Client, config Config) (*Fabric, error
 		} else if IsFatal(ctx, err) {
 			return nil, fmt.Errorf("sweep: %w", err)
 		}
-		if err != nil {
+		if err != nil && !lacksAttribute(q, err) {
 			s.Gaps = append(s.Gaps, Gap{q.port, q.attr, err})
+		}
+		if done++; config.Progress != nil {
+			config.Progress(done, done+s.questions.Len()+pipeline.Len())
 		}
 	}
 	found := s.Fabric
@@ -86,7 +101,7 @@ func ask(pipeline *qp0.Pipeline[question], q question) {
 		if q.port.Peer == nil { // or else it was found from the far end while it queued
 			pipeline.Get(qp0.Target{Path: q.port.beyond()}, q.attr, 0, q)
 		}
-	case wire.AttrPortInfo:
+	case wire.AttrPortInfo, wire.AttrMellanoxPortInfo:
 		pipeline.Get(q.port.Target(), q.attr, uint32(q.port.Number), q)
 	default:
 		pipeline.Get(q.port.Target(), q.attr, 0, q)
@@ -104,6 +119,8 @@ func (s *sweeper) learn(q question, data []byte) error {
 		return s.arrive(q.port, &info)
 	case wire.AttrPortInfo:
 		return s.learnPort(q.port, data)
+	case wire.AttrMellanoxPortInfo:
+		return q.port.Mellanox.Decode(data)
 	case wire.AttrSwitchInfo:
 		node.Switch = new(wire.SwitchInfo)
 		return node.Switch.Decode(data)
@@ -165,6 +182,9 @@ func (s *sweeper) arrive(near *Port, info *wire.NodeInfo) error {
 }
 
 func checkNodeInfo(info *wire.NodeInfo) error {
+	if info.NodeGUID == 0 || info.NodeType < wire.NodeCA || info.NodeType > wire.NodeRouter || info.NumPorts == 0 || info.NumPorts == math.MaxUint8 {
+		return fmt.Errorf("%w: no node can have GUID %v, type %d and %d ports", mad.ErrMalformed, info.NodeGUID, info.NodeType, info.NumPorts)
+	}
 	if info.LocalPort > info.NumPorts || info.LocalPort == 0 && info.NodeType != wire.NodeSwitch {
 		return fmt.Errorf("%w: node %v has %d ports, and answered from port %d", mad.ErrMalformed, info.NodeGUID, info.NumPorts, info.LocalPort)
 	}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/qp0"
+	"github.com/madstack/madstack/sa"
+)
+
+func (a *app) smpClient(t *target) *qp0.Client {
+	return qp0.NewClient(t.service, qp0.Config{MKey: a.options.mKey})
+}
+
+// smpWindow is narrow on real switches, which drop the SMPs that they have no room for.
+func (a *app) smpWindow() int {
+	if a.options.windowGiven || a.options.simulated() {
+		return a.options.window
+	}
+	return qp0.DefaultWindow
+}
+
+// survey sweeps the target's subnet. Its gaps are the caller's to report.
+func (a *app) survey(ctx context.Context, t *target) (*fabric.Survey, error) {
+	bar := a.startProgress("SMPs")
+	defer bar.stop()
+	survey, err := fabric.Discover(ctx, a.smpClient(t), fabric.DiscoverConfig{Window: a.smpWindow(), Progress: bar.set})
+	if err != nil {
+		return nil, err
+	}
+	survey.Names = t.names
+	return survey, nil
+}
+
+// topology is for a command that can do without directed routes. It notes any gaps on stderr.
+func (a *app) topology(ctx context.Context, t *target) (*fabric.Topology, error) {
+	topology, gaps, err := a.topologyAndGaps(ctx, t)
+	a.noteGaps(t, gaps)
+	return topology, err
+}
+
+// topologyAndGaps sweeps the subnet, or asks the SA if the port has no QP0.
+func (a *app) topologyAndGaps(ctx context.Context, t *target) (*fabric.Topology, []fabric.Gap, error) {
+	survey, refused := a.survey(ctx, t)
+	if refused == nil {
+		return survey.Topology, survey.Gaps, nil
+	}
+	if !errors.Is(refused, errors.ErrUnsupported) {
+		return nil, nil, refused
+	}
+	a.notef("this port has no QP0, so the topology is what the SA knows")
+	client, err := sa.NewClient(ctx, t.service, sa.Config{SMKey: a.options.smKey})
+	if err != nil {
+		return nil, nil, err
+	}
+	topology, err := fabric.FromSA(ctx, client)
+	if err != nil {
+		return nil, nil, err
+	}
+	topology.Names = t.names
+	return topology, nil, nil
+}
+
+func (a *app) noteGaps(t *target, gaps []fabric.Gap) {
+	for _, gap := range gaps {
+		n := gap.Port.Node
+		a.notef("port %d of %q (%v): %v", gap.Port.Number, t.names.Name(n.GUID, n.Description), n.GUID, gap.Err)
+	}
+}
