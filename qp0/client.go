@@ -5,7 +5,9 @@ package qp0
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -54,15 +56,43 @@ func (c *Client) exchange(ctx context.Context, method mad.Method, target Target,
 	if err != nil {
 		return err
 	}
+	if err := fits(attribute); err != nil {
+		return err
+	}
 	if method == mad.Set {
-		attribute.Put(smp[dataAt:])
+		putData(&smp, attribute)
 	}
 	response, err := c.service.Do(ctx, to, smp[:], &c.config.Policy)
 	if err != nil {
-		return describe(target, err)
+		return c.describe(target, err)
 	}
 	defer response.Release()
-	return attribute.Decode(response.Bytes()[dataAt:])
+	return decodeData(response.Bytes(), attribute)
+}
+
+// fits refuses an attribute of another class that is too long for an SMP. A
+// notice fits, because it travels without its IssuerGID.
+func fits(attribute wire.Attribute) error {
+	if _, notice := attribute.(*wire.Notice); !notice && attribute.Size() > DataSize {
+		return fmt.Errorf("%w: %T takes %d bytes, and an SMP holds %d", mad.ErrMalformed, attribute, attribute.Size(), DataSize)
+	}
+	return nil
+}
+
+// putData writes an attribute that fits, and spares the directed route behind it.
+func putData(smp *[mad.Size]byte, attribute wire.Attribute) {
+	route := [mad.Size - pathAt]byte(smp[pathAt:])
+	attribute.Put(smp[dataAt:])
+	copy(smp[pathAt:], route[:])
+}
+
+// decodeData reads an attribute, and does not take the directed route for the rest of it.
+func decodeData(smp []byte, attribute wire.Attribute) error {
+	data := smp[dataAt:min(len(smp), pathAt)]
+	if attribute.Size() > DataSize {
+		data = slices.Concat(data, make([]byte, attribute.Size()-DataSize))
+	}
+	return attribute.Decode(data)
 }
 
 // encode writes all of an SMP but its data, and returns its address.
@@ -83,8 +113,15 @@ func (c *Client) encode(smp *[mad.Size]byte, method mad.Method, target Target, i
 	return to, nil
 }
 
-// describe adds the route, which the service's errors cannot name.
-func describe(target Target, err error) error {
+// describe adds what the service's errors cannot name: the route, and the likely causes of silence.
+func (c *Client) describe(target Target, err error) error {
+	switch {
+	case !errors.Is(err, mad.ErrTimeout):
+	case c.config.MKey != 0:
+		err = fmt.Errorf("%w (the M_Key may be wrong, or the node down or out of reach)", err)
+	default:
+		err = fmt.Errorf("%w (the node may be down, out of reach, or protected by an M_Key)", err)
+	}
 	if target.LID != 0 {
 		return err
 	}

@@ -65,7 +65,11 @@ func (p *Pipeline[T]) Get(target Target, id mad.AttrID, modifier uint32, tag T) 
 // Set queues a write of a copy of attribute, and never waits.
 func (p *Pipeline[T]) Set(target Target, attribute wire.Attribute, modifier uint32, tag T) {
 	p.smp = [mad.Size]byte{}
-	attribute.Put(p.smp[dataAt:])
+	if err := fits(attribute); err != nil {
+		p.calls.Submit(mad.Addr{}, p.smp[:], pending[T]{tag, target, err})
+		return
+	}
+	putData(&p.smp, attribute)
 	p.submit(mad.Set, target, attribute.AttrID(), modifier, tag)
 }
 
@@ -85,7 +89,7 @@ func (p *Pipeline[T]) Next(ctx context.Context) (Result[T], bool) {
 	switch {
 	case !ok || result.Err != nil:
 	case done.Err != nil:
-		result.Err = describe(done.Tag.target, done.Err)
+		result.Err = p.client.describe(done.Tag.target, done.Err)
 	default:
 		copy(result.Data[:], done.Response.Bytes()[dataAt:])
 		done.Response.Release()

@@ -35,6 +35,12 @@ func ParsePath(s string) (Path, error) {
 // Then returns the path that goes on through a port of the node at which p ends.
 func (p Path) Then(port uint8) Path { return Path{p.exits + string([]byte{port})} }
 
+// back returns the path that stops one node short, and the exit that it leaves out. p must have a hop.
+func (p Path) back() (Path, uint8) {
+	last := len(p.exits) - 1
+	return Path{p.exits[:last]}, p.exits[last]
+}
+
 // Hops returns the number of cables on the path.
 func (p Path) Hops() int { return len(p.exits) }
 
