@@ -10,41 +10,43 @@ import (
 
 // The attribute identifiers. Each has its meaning only within its class.
 const (
-	AttrClassPortInfo     mad.AttrID = 0x0001
-	AttrNotice            mad.AttrID = 0x0002
-	AttrInformInfo        mad.AttrID = 0x0003
-	AttrNodeRecord        mad.AttrID = 0x0011
-	AttrPortInfoRecord    mad.AttrID = 0x0012
-	AttrSLToVLRecord      mad.AttrID = 0x0013
-	AttrSwitchInfoRecord  mad.AttrID = 0x0014
-	AttrLinearFTRecord    mad.AttrID = 0x0015
-	AttrMulticastFTRecord mad.AttrID = 0x0017
-	AttrSMInfoRecord      mad.AttrID = 0x0018
-	AttrLinkRecord        mad.AttrID = 0x0020
-	AttrGUIDInfoRecord    mad.AttrID = 0x0030
-	AttrServiceRecord     mad.AttrID = 0x0031
-	AttrPKeyTableRecord   mad.AttrID = 0x0033
-	AttrPathRecord        mad.AttrID = 0x0035
-	AttrVLArbRecord       mad.AttrID = 0x0036
-	AttrMCMemberRecord    mad.AttrID = 0x0038
-	AttrMultiPathRecord   mad.AttrID = 0x003a
-	AttrInformInfoRecord  mad.AttrID = 0x00f3
-	AttrNodeDescription   mad.AttrID = 0x0010
-	AttrNodeInfo          mad.AttrID = 0x0011
-	AttrSwitchInfo        mad.AttrID = 0x0012
-	AttrGUIDInfo          mad.AttrID = 0x0014
-	AttrPortInfo          mad.AttrID = 0x0015
-	AttrPKeyTable         mad.AttrID = 0x0016
-	AttrSLToVLTable       mad.AttrID = 0x0017
-	AttrVLArbTable        mad.AttrID = 0x0018
-	AttrLinearFT          mad.AttrID = 0x0019
-	AttrRandomFT          mad.AttrID = 0x001a
-	AttrMulticastFT       mad.AttrID = 0x001b
-	AttrSMInfo            mad.AttrID = 0x0020
-	AttrVendorDiag        mad.AttrID = 0x0030
-	AttrLEDInfo           mad.AttrID = 0x0031
-	AttrPortInfoExtended  mad.AttrID = 0x0033
-	AttrMellanoxPortInfo  mad.AttrID = 0xff90
+	AttrClassPortInfo        mad.AttrID = 0x0001
+	AttrNotice               mad.AttrID = 0x0002
+	AttrInformInfo           mad.AttrID = 0x0003
+	AttrPortCounters         mad.AttrID = 0x0012
+	AttrPortCountersExtended mad.AttrID = 0x001d
+	AttrNodeRecord           mad.AttrID = 0x0011
+	AttrPortInfoRecord       mad.AttrID = 0x0012
+	AttrSLToVLRecord         mad.AttrID = 0x0013
+	AttrSwitchInfoRecord     mad.AttrID = 0x0014
+	AttrLinearFTRecord       mad.AttrID = 0x0015
+	AttrMulticastFTRecord    mad.AttrID = 0x0017
+	AttrSMInfoRecord         mad.AttrID = 0x0018
+	AttrLinkRecord           mad.AttrID = 0x0020
+	AttrGUIDInfoRecord       mad.AttrID = 0x0030
+	AttrServiceRecord        mad.AttrID = 0x0031
+	AttrPKeyTableRecord      mad.AttrID = 0x0033
+	AttrPathRecord           mad.AttrID = 0x0035
+	AttrVLArbRecord          mad.AttrID = 0x0036
+	AttrMCMemberRecord       mad.AttrID = 0x0038
+	AttrMultiPathRecord      mad.AttrID = 0x003a
+	AttrInformInfoRecord     mad.AttrID = 0x00f3
+	AttrNodeDescription      mad.AttrID = 0x0010
+	AttrNodeInfo             mad.AttrID = 0x0011
+	AttrSwitchInfo           mad.AttrID = 0x0012
+	AttrGUIDInfo             mad.AttrID = 0x0014
+	AttrPortInfo             mad.AttrID = 0x0015
+	AttrPKeyTable            mad.AttrID = 0x0016
+	AttrSLToVLTable          mad.AttrID = 0x0017
+	AttrVLArbTable           mad.AttrID = 0x0018
+	AttrLinearFT             mad.AttrID = 0x0019
+	AttrRandomFT             mad.AttrID = 0x001a
+	AttrMulticastFT          mad.AttrID = 0x001b
+	AttrSMInfo               mad.AttrID = 0x0020
+	AttrVendorDiag           mad.AttrID = 0x0030
+	AttrLEDInfo              mad.AttrID = 0x0031
+	AttrPortInfoExtended     mad.AttrID = 0x0033
+	AttrMellanoxPortInfo     mad.AttrID = 0xff90
 )
 
 // AttrID returns [AttrClassPortInfo].
@@ -319,6 +321,140 @@ func (x *SystemImageDetails) Decode(b []byte) error {
 	w := (*[54]byte)(b)
 	x.LID = mad.LID(binary.BigEndian.Uint16(w[2:]))
 	x.SystemImageGUID = mad.GUID(binary.BigEndian.Uint64(w[6:]))
+	return nil
+}
+
+// AttrID returns [AttrPortCounters].
+func (*PortCounters) AttrID() mad.AttrID { return AttrPortCounters }
+
+// Size returns 44.
+func (*PortCounters) Size() int { return 44 }
+
+// Put encodes x as [Attribute] describes.
+func (x *PortCounters) Put(b []byte) {
+	w := (*[44]byte)(b)
+	*w = [44]byte{}
+	w[1] = x.PortSelect
+	binary.BigEndian.PutUint16(w[2:], x.CounterSelect)
+	binary.BigEndian.PutUint16(w[4:], x.SymbolErrors)
+	w[6] = x.LinkErrorRecoveries
+	w[7] = x.LinkDowned
+	binary.BigEndian.PutUint16(w[8:], x.RcvErrors)
+	binary.BigEndian.PutUint16(w[10:], x.RcvRemotePhysicalErrors)
+	binary.BigEndian.PutUint16(w[12:], x.RcvSwitchRelayErrors)
+	binary.BigEndian.PutUint16(w[14:], x.XmitDiscards)
+	w[16] = x.XmitConstraintErrors
+	w[17] = x.RcvConstraintErrors
+	w[18] = x.CounterSelect2
+	w[19] |= x.LinkIntegrityErrors & 0xf << 4
+	w[19] |= x.BufferOverruns & 0xf
+	binary.BigEndian.PutUint16(w[20:], x.QP1Dropped)
+	binary.BigEndian.PutUint16(w[22:], x.VL15Dropped)
+	binary.BigEndian.PutUint32(w[24:], x.XmitData)
+	binary.BigEndian.PutUint32(w[28:], x.RcvData)
+	binary.BigEndian.PutUint32(w[32:], x.XmitPackets)
+	binary.BigEndian.PutUint32(w[36:], x.RcvPackets)
+	binary.BigEndian.PutUint32(w[40:], x.XmitWait)
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *PortCounters) Decode(b []byte) error {
+	if len(b) < 44 {
+		return errShort("PortCounters", len(b), 44)
+	}
+	w := (*[44]byte)(b)
+	x.PortSelect = w[1]
+	x.CounterSelect = binary.BigEndian.Uint16(w[2:])
+	x.SymbolErrors = binary.BigEndian.Uint16(w[4:])
+	x.LinkErrorRecoveries = w[6]
+	x.LinkDowned = w[7]
+	x.RcvErrors = binary.BigEndian.Uint16(w[8:])
+	x.RcvRemotePhysicalErrors = binary.BigEndian.Uint16(w[10:])
+	x.RcvSwitchRelayErrors = binary.BigEndian.Uint16(w[12:])
+	x.XmitDiscards = binary.BigEndian.Uint16(w[14:])
+	x.XmitConstraintErrors = w[16]
+	x.RcvConstraintErrors = w[17]
+	x.CounterSelect2 = w[18]
+	x.LinkIntegrityErrors = w[19] >> 4
+	x.BufferOverruns = w[19] & 0xf
+	x.QP1Dropped = binary.BigEndian.Uint16(w[20:])
+	x.VL15Dropped = binary.BigEndian.Uint16(w[22:])
+	x.XmitData = binary.BigEndian.Uint32(w[24:])
+	x.RcvData = binary.BigEndian.Uint32(w[28:])
+	x.XmitPackets = binary.BigEndian.Uint32(w[32:])
+	x.RcvPackets = binary.BigEndian.Uint32(w[36:])
+	x.XmitWait = binary.BigEndian.Uint32(w[40:])
+	return nil
+}
+
+// AttrID returns [AttrPortCountersExtended].
+func (*PortCountersExtended) AttrID() mad.AttrID { return AttrPortCountersExtended }
+
+// Size returns 184.
+func (*PortCountersExtended) Size() int { return 184 }
+
+// Put encodes x as [Attribute] describes.
+func (x *PortCountersExtended) Put(b []byte) {
+	w := (*[184]byte)(b)
+	*w = [184]byte{}
+	w[1] = x.PortSelect
+	binary.BigEndian.PutUint16(w[2:], x.CounterSelect)
+	binary.BigEndian.PutUint32(w[4:], x.CounterSelect2)
+	binary.BigEndian.PutUint64(w[8:], x.XmitData)
+	binary.BigEndian.PutUint64(w[16:], x.RcvData)
+	binary.BigEndian.PutUint64(w[24:], x.XmitPackets)
+	binary.BigEndian.PutUint64(w[32:], x.RcvPackets)
+	binary.BigEndian.PutUint64(w[40:], x.UnicastXmitPackets)
+	binary.BigEndian.PutUint64(w[48:], x.UnicastRcvPackets)
+	binary.BigEndian.PutUint64(w[56:], x.MulticastXmitPackets)
+	binary.BigEndian.PutUint64(w[64:], x.MulticastRcvPackets)
+	binary.BigEndian.PutUint64(w[72:], x.SymbolErrors)
+	binary.BigEndian.PutUint64(w[80:], x.LinkErrorRecoveries)
+	binary.BigEndian.PutUint64(w[88:], x.LinkDowned)
+	binary.BigEndian.PutUint64(w[96:], x.RcvErrors)
+	binary.BigEndian.PutUint64(w[104:], x.RcvRemotePhysicalErrors)
+	binary.BigEndian.PutUint64(w[112:], x.RcvSwitchRelayErrors)
+	binary.BigEndian.PutUint64(w[120:], x.XmitDiscards)
+	binary.BigEndian.PutUint64(w[128:], x.XmitConstraintErrors)
+	binary.BigEndian.PutUint64(w[136:], x.RcvConstraintErrors)
+	binary.BigEndian.PutUint64(w[144:], x.LinkIntegrityErrors)
+	binary.BigEndian.PutUint64(w[152:], x.BufferOverruns)
+	binary.BigEndian.PutUint64(w[160:], x.VL15Dropped)
+	binary.BigEndian.PutUint64(w[168:], x.XmitWait)
+	binary.BigEndian.PutUint64(w[176:], x.QP1Dropped)
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *PortCountersExtended) Decode(b []byte) error {
+	if len(b) < 184 {
+		return errShort("PortCountersExtended", len(b), 184)
+	}
+	w := (*[184]byte)(b)
+	x.PortSelect = w[1]
+	x.CounterSelect = binary.BigEndian.Uint16(w[2:])
+	x.CounterSelect2 = binary.BigEndian.Uint32(w[4:])
+	x.XmitData = binary.BigEndian.Uint64(w[8:])
+	x.RcvData = binary.BigEndian.Uint64(w[16:])
+	x.XmitPackets = binary.BigEndian.Uint64(w[24:])
+	x.RcvPackets = binary.BigEndian.Uint64(w[32:])
+	x.UnicastXmitPackets = binary.BigEndian.Uint64(w[40:])
+	x.UnicastRcvPackets = binary.BigEndian.Uint64(w[48:])
+	x.MulticastXmitPackets = binary.BigEndian.Uint64(w[56:])
+	x.MulticastRcvPackets = binary.BigEndian.Uint64(w[64:])
+	x.SymbolErrors = binary.BigEndian.Uint64(w[72:])
+	x.LinkErrorRecoveries = binary.BigEndian.Uint64(w[80:])
+	x.LinkDowned = binary.BigEndian.Uint64(w[88:])
+	x.RcvErrors = binary.BigEndian.Uint64(w[96:])
+	x.RcvRemotePhysicalErrors = binary.BigEndian.Uint64(w[104:])
+	x.RcvSwitchRelayErrors = binary.BigEndian.Uint64(w[112:])
+	x.XmitDiscards = binary.BigEndian.Uint64(w[120:])
+	x.XmitConstraintErrors = binary.BigEndian.Uint64(w[128:])
+	x.RcvConstraintErrors = binary.BigEndian.Uint64(w[136:])
+	x.LinkIntegrityErrors = binary.BigEndian.Uint64(w[144:])
+	x.BufferOverruns = binary.BigEndian.Uint64(w[152:])
+	x.VL15Dropped = binary.BigEndian.Uint64(w[160:])
+	x.XmitWait = binary.BigEndian.Uint64(w[168:])
+	x.QP1Dropped = binary.BigEndian.Uint64(w[176:])
 	return nil
 }
 

@@ -8,6 +8,8 @@ var descriptors = []Descriptor{
 	{"ClassPortInfo", 0, AttrClassPortInfo, 72, func() Attribute { return new(ClassPortInfo) }},
 	{"Notice", 0, AttrNotice, 80, func() Attribute { return new(Notice) }},
 	{"InformInfo", 0, AttrInformInfo, 36, func() Attribute { return new(InformInfo) }},
+	{"PortCounters", mad.ClassPerf, AttrPortCounters, 44, func() Attribute { return new(PortCounters) }},
+	{"PortCountersExtended", mad.ClassPerf, AttrPortCountersExtended, 184, func() Attribute { return new(PortCountersExtended) }},
 	{"NodeRecord", mad.ClassSA, AttrNodeRecord, 108, func() Attribute { return new(NodeRecord) }},
 	{"PortInfoRecord", mad.ClassSA, AttrPortInfoRecord, 68, func() Attribute { return new(PortInfoRecord) }},
 	{"SLToVLRecord", mad.ClassSA, AttrSLToVLRecord, 16, func() Attribute { return new(SLToVLRecord) }},
@@ -140,6 +142,64 @@ func (*SystemImageDetails) Fields() []Field { return fieldsOfSystemImageDetails 
 var fieldsOfSystemImageDetails = []Field{
 	{Name: "lid", Offset: 16, Width: 16, style: styleDecimal},
 	{Name: "system_image_guid", Offset: 48, Width: 64, style: styleHex},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*PortCounters) Fields() []Field { return fieldsOfPortCounters }
+
+var fieldsOfPortCounters = []Field{
+	{Name: "port_select", Offset: 8, Width: 8, style: styleDecimal},
+	{Name: "counter_select", Offset: 16, Width: 16, style: styleHex},
+	{Name: "symbol_errors", Offset: 32, Width: 16, style: styleDecimal},
+	{Name: "link_error_recoveries", Offset: 48, Width: 8, style: styleDecimal},
+	{Name: "link_downed", Offset: 56, Width: 8, style: styleDecimal},
+	{Name: "rcv_errors", Offset: 64, Width: 16, style: styleDecimal},
+	{Name: "rcv_remote_physical_errors", Offset: 80, Width: 16, style: styleDecimal},
+	{Name: "rcv_switch_relay_errors", Offset: 96, Width: 16, style: styleDecimal},
+	{Name: "xmit_discards", Offset: 112, Width: 16, style: styleDecimal},
+	{Name: "xmit_constraint_errors", Offset: 128, Width: 8, style: styleDecimal},
+	{Name: "rcv_constraint_errors", Offset: 136, Width: 8, style: styleDecimal},
+	{Name: "counter_select2", Offset: 144, Width: 8, style: styleHex},
+	{Name: "link_integrity_errors", Offset: 152, Width: 4, style: styleDecimal},
+	{Name: "buffer_overruns", Offset: 156, Width: 4, style: styleDecimal},
+	{Name: "qp1_dropped", Offset: 160, Width: 16, style: styleDecimal},
+	{Name: "vl15_dropped", Offset: 176, Width: 16, style: styleDecimal},
+	{Name: "xmit_data", Offset: 192, Width: 32, style: styleDecimal},
+	{Name: "rcv_data", Offset: 224, Width: 32, style: styleDecimal},
+	{Name: "xmit_packets", Offset: 256, Width: 32, style: styleDecimal},
+	{Name: "rcv_packets", Offset: 288, Width: 32, style: styleDecimal},
+	{Name: "xmit_wait", Offset: 320, Width: 32, style: styleDecimal},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*PortCountersExtended) Fields() []Field { return fieldsOfPortCountersExtended }
+
+var fieldsOfPortCountersExtended = []Field{
+	{Name: "port_select", Offset: 8, Width: 8, style: styleDecimal},
+	{Name: "counter_select", Offset: 16, Width: 16, style: styleHex},
+	{Name: "counter_select2", Offset: 32, Width: 32, style: styleHex},
+	{Name: "xmit_data", Offset: 64, Width: 64, style: styleDecimal},
+	{Name: "rcv_data", Offset: 128, Width: 64, style: styleDecimal},
+	{Name: "xmit_packets", Offset: 192, Width: 64, style: styleDecimal},
+	{Name: "rcv_packets", Offset: 256, Width: 64, style: styleDecimal},
+	{Name: "unicast_xmit_packets", Offset: 320, Width: 64, style: styleDecimal},
+	{Name: "unicast_rcv_packets", Offset: 384, Width: 64, style: styleDecimal},
+	{Name: "multicast_xmit_packets", Offset: 448, Width: 64, style: styleDecimal},
+	{Name: "multicast_rcv_packets", Offset: 512, Width: 64, style: styleDecimal},
+	{Name: "symbol_errors", Offset: 576, Width: 64, style: styleDecimal},
+	{Name: "link_error_recoveries", Offset: 640, Width: 64, style: styleDecimal},
+	{Name: "link_downed", Offset: 704, Width: 64, style: styleDecimal},
+	{Name: "rcv_errors", Offset: 768, Width: 64, style: styleDecimal},
+	{Name: "rcv_remote_physical_errors", Offset: 832, Width: 64, style: styleDecimal},
+	{Name: "rcv_switch_relay_errors", Offset: 896, Width: 64, style: styleDecimal},
+	{Name: "xmit_discards", Offset: 960, Width: 64, style: styleDecimal},
+	{Name: "xmit_constraint_errors", Offset: 1024, Width: 64, style: styleDecimal},
+	{Name: "rcv_constraint_errors", Offset: 1088, Width: 64, style: styleDecimal},
+	{Name: "link_integrity_errors", Offset: 1152, Width: 64, style: styleDecimal},
+	{Name: "buffer_overruns", Offset: 1216, Width: 64, style: styleDecimal},
+	{Name: "vl15_dropped", Offset: 1280, Width: 64, style: styleDecimal},
+	{Name: "xmit_wait", Offset: 1344, Width: 64, style: styleDecimal},
+	{Name: "qp1_dropped", Offset: 1408, Width: 64, style: styleDecimal},
 }
 
 // Fields describes the encoding. The slice is shared: do not change it.

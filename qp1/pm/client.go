@@ -1,0 +1,138 @@
+// Package pm reads the traffic and error counters of ports from their
+// performance management agents.
+//
+// A reading has each counter at the greatest width that the port offers, gives
+// data in bytes, and leaves out what the port does not count. Only
+// [Client.Reset] ever clears a counter.
+package pm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/qp1"
+)
+
+const (
+	classVersion = 1
+	dataAt       = 64
+	// allPorts is the PortSelect with which one request would sum, or clear, a whole switch.
+	allPorts = 255
+)
+
+// A Port names a port whose counters are wanted.
+type Port struct {
+	// LID is the port's own, or on a switch that of port 0.
+	LID    mad.LID
+	Number uint8
+}
+
+// String gives the number and the LID.
+func (p Port) String() string { return fmt.Sprintf("port %d of LID %d", p.Number, p.LID) }
+
+func (p Port) check() error {
+	switch {
+	case !p.LID.IsUnicast():
+		return errors.New("not a unicast LID")
+	case p.Number == allPorts:
+		return errors.New("port numbers end at 254")
+	}
+	return nil
+}
+
+// A Client reads counters through a service. It asks each LID once what it can
+// count, and again only after a failure. It is safe for concurrent use.
+type Client struct {
+	service *mad.Service
+	general *qp1.Client
+
+	mu    sync.Mutex
+	known map[mad.LID]abilities
+}
+
+// NewClient returns a client that borrows service.
+func NewClient(ctx context.Context, service *mad.Service) (*Client, error) {
+	general, err := qp1.NewClient(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{service: service, general: general, known: map[mad.LID]abilities{}}, nil
+}
+
+// Read returns the counters of one port. The error wraps [mad.ErrTimeout] if
+// its node is silent, and [mad.StatusInvalidValue] if that has no such port.
+func (c *Client) Read(ctx context.Context, port Port) (Counters, error) {
+	var only Result
+	for _, result := range c.ReadAll(ctx, []Port{port}, ReadConfig{}) {
+		only = result
+	}
+	return only.Counters, only.Err
+}
+
+// Reset clears all counters of one port, for everyone who reads them.
+func (c *Client) Reset(ctx context.Context, port Port) error {
+	if err := c.reset(ctx, port); err != nil {
+		return fmt.Errorf("reset the counters of %v: %w", port, err)
+	}
+	return nil
+}
+
+func (c *Client) reset(ctx context.Context, port Port) error {
+	if err := port.check(); err != nil {
+		return err
+	}
+	can, ok := c.recall(port.LID)
+	if !ok {
+		info, err := c.general.ClassPortInfo(ctx, c.addr(port.LID), mad.ClassPerf, classVersion)
+		if err != nil && !unsupported(err) {
+			return err
+		}
+		can = abilitiesOf(&info)
+		c.remember(port.LID, can)
+	}
+	for _, attribute := range can.resets(port.Number) {
+		request := encode(mad.Set, attribute.AttrID())
+		attribute.Put(request[dataAt:])
+		response, err := c.service.Do(ctx, c.addr(port.LID), request[:], c.general.Policy())
+		if err == nil {
+			response.Release()
+		} else if attribute.AttrID() == wire.AttrPortCounters || !unsupported(err) {
+			c.forget(port.LID)
+			return err
+		}
+	}
+	return nil
+}
+
+func encode(method mad.Method, id mad.AttrID) (request [mad.Size]byte) {
+	mad.Header{Class: mad.ClassPerf, Version: classVersion, Method: method, Attr: id}.Put(request[:])
+	return request
+}
+
+func unsupported(err error) bool { return errors.Is(err, mad.StatusUnsupportedAttr) }
+
+func (c *Client) addr(lid mad.LID) mad.Addr { return c.general.Addr(lid, 0, mad.GID{}) }
+
+func (c *Client) recall(lid mad.LID) (abilities, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	can, ok := c.known[lid]
+	return can, ok
+}
+
+func (c *Client) remember(lid mad.LID, can abilities) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.known[lid] = can
+}
+
+// forget is for a LID that may have passed to other hardware.
+func (c *Client) forget(lid mad.LID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.known, lid)
+}

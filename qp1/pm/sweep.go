@@ -1,0 +1,228 @@
+package pm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/madstack/madstack/internal/ring"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+const (
+	// agentWindow bounds the requests before one agent, which is slow firmware with a short queue.
+	agentWindow = 4
+	// A request gives up its place in the window after this fraction of its timeout.
+	overdueDivisor = 20
+	portSelectAt   = dataAt + 1
+)
+
+// ReadConfig sets up [Client.ReadAll]. Its zero value reads every counter.
+type ReadConfig struct {
+	// Window is how many requests are in flight at once: the service's by default.
+	Window int
+	// ErrorsOnly reads just the error counters and [XmitWait], which never takes more than one MAD for a port.
+	ErrorsOnly bool
+}
+
+// A Result is the reading of one port, or why there is none.
+type Result struct {
+	Counters
+	Err error
+}
+
+// ReadAll reads many ports at once. It yields one result for each, with its
+// index in ports, in any order; if ctx ends, the rest come with its error.
+//
+// Silent nodes wait out their timeouts side by side, and one timeout stands for
+// all the ports of a silent switch.
+func (c *Client) ReadAll(ctx context.Context, ports []Port, config ReadConfig) iter.Seq2[int, Result] {
+	return func(yield func(int, Result) bool) {
+		s := sweep{client: c, ports: ports, wanted: span(0, numCounters-1)}
+		if config.ErrorsOnly {
+			s.wanted = span(SymbolErrors, QP1Dropped) | 1<<XmitWait
+		}
+		s.calls = mad.NewPipeline[request](c.service, mad.PipelineConfig{
+			Policy: *c.general.Policy(), Window: config.Window, Overdue: c.service.Config().Timeout / overdueDivisor,
+		})
+		defer s.calls.Close()
+		s.start()
+		for {
+			for s.finished.Len() > 0 {
+				if r := s.finished.Pop(); !yield(r.index, r.Result) {
+					return
+				}
+			}
+			answer, ok := s.calls.Next(ctx)
+			if !ok {
+				return
+			}
+			s.receive(answer)
+		}
+	}
+}
+
+// A sweep is one run of ReadAll.
+type sweep struct {
+	client   *Client
+	ports    []Port
+	wanted   counterSet
+	calls    *mad.Pipeline[request]
+	finished ring.Queue[*reading]
+}
+
+// An agent is the state of one LID in a sweep.
+type agent struct {
+	lid      mad.LID
+	can      abilities
+	known    bool  // whether can is set
+	waiting  []int // indexes of the ports not yet asked for
+	inFlight int
+	answers  int
+}
+
+type reading struct {
+	Result
+	index int
+}
+
+type request struct {
+	agent   *agent
+	attr    mad.AttrID
+	reading *reading   // nil for ClassPortInfo
+	take    counterSet // from the answer
+	answers int        // that the agent had given before
+}
+
+func (s *sweep) start() {
+	var agents []*agent
+	byLID := map[mad.LID]*agent{}
+	for i, port := range s.ports {
+		if err := port.check(); err != nil {
+			s.fail(i, err)
+			continue
+		}
+		a := byLID[port.LID]
+		if a == nil {
+			a = &agent{lid: port.LID}
+			a.can, a.known = s.client.recall(a.lid)
+			agents, byLID[a.lid] = append(agents, a), a
+		}
+		a.waiting = append(a.waiting, i)
+	}
+	for _, a := range agents {
+		if a.known {
+			s.feed(a)
+		} else {
+			s.submit(request{agent: a, attr: wire.AttrClassPortInfo})
+		}
+	}
+}
+
+// feed asks an agent for more ports, but only for one until it has shown that it is there.
+func (s *sweep) feed(a *agent) {
+	for len(a.waiting) > 0 && (a.inFlight == 0 || a.answers > 0 && a.inFlight < agentWindow) {
+		r := &reading{index: a.waiting[0]}
+		a.waiting = a.waiting[1:]
+		s.advance(a, r)
+	}
+}
+
+// advance asks for what a reading still lacks, or finishes it.
+func (s *sweep) advance(a *agent, r *reading) {
+	switch plan := a.can.plan(s.wanted &^ r.supported); {
+	case plan.extended != 0:
+		s.submit(request{agent: a, attr: wire.AttrPortCountersExtended, reading: r, take: plan.extended})
+	case plan.basic != 0:
+		s.submit(request{agent: a, attr: wire.AttrPortCounters, reading: r, take: plan.basic})
+	default:
+		s.finished.Push(r)
+	}
+}
+
+func (s *sweep) submit(r request) {
+	get := encode(mad.Get, r.attr)
+	if r.reading != nil {
+		get[portSelectAt] = s.ports[r.reading.index].Number
+	}
+	r.answers = r.agent.answers
+	r.agent.inFlight++
+	s.calls.Submit(s.client.addr(r.agent.lid), get[:], r)
+}
+
+func (s *sweep) receive(answer mad.Result[request]) {
+	r, a, err := answer.Tag, answer.Tag.agent, answer.Err
+	a.inFlight--
+	if _, refused := errors.AsType[*mad.StatusError](err); refused || err == nil {
+		a.answers++
+	}
+	switch {
+	case err == nil:
+		err = s.decode(r, answer.Response.Bytes()[dataAt:])
+		answer.Response.Release()
+	case unsupported(err) && r.attr == wire.AttrClassPortInfo:
+		s.learn(a, abilitiesOf(new(wire.ClassPortInfo)))
+		err = nil
+	case unsupported(err) && r.attr == wire.AttrPortCountersExtended:
+		s.learn(a, abilities{basic: a.can.basic}) // it claimed more than it has
+		err = nil
+	}
+	if err != nil {
+		s.giveUp(r, err)
+	} else if r.reading != nil {
+		s.advance(a, r.reading)
+	}
+	s.feed(a)
+}
+
+func (s *sweep) decode(r request, data []byte) (err error) {
+	switch r.attr {
+	case wire.AttrClassPortInfo:
+		var info wire.ClassPortInfo
+		if err = info.Decode(data); err == nil {
+			s.learn(r.agent, abilitiesOf(&info))
+		}
+		return err
+	case wire.AttrPortCounters:
+		var counters wire.PortCounters
+		err = counters.Decode(data)
+		r.reading.storeBasic(r.take, &counters)
+	default:
+		var counters wire.PortCountersExtended
+		err = counters.Decode(data)
+		r.reading.storeExtended(r.take, &counters)
+	}
+	if r.reading.Time.IsZero() { // the first answer has the traffic, whose rate needs the time most
+		r.reading.Time = time.Now()
+	}
+	return err
+}
+
+func (s *sweep) learn(a *agent, can abilities) {
+	a.can, a.known = can, true
+	s.client.remember(a.lid, can)
+}
+
+// giveUp fails a request's port, and the agent's other ports too unless it has answered anything since.
+func (s *sweep) giveUp(r request, err error) {
+	a := r.agent
+	if r.reading != nil {
+		s.fail(r.reading.index, err)
+	}
+	if a.known && a.answers > r.answers {
+		return
+	}
+	s.client.forget(a.lid)
+	for _, index := range a.waiting {
+		s.fail(index, err)
+	}
+	a.waiting = nil
+}
+
+func (s *sweep) fail(index int, err error) {
+	err = fmt.Errorf("read the counters of %v: %w", s.ports[index], err)
+	s.finished.Push(&reading{Result{Err: err}, index})
+}
