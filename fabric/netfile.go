@@ -2,6 +2,7 @@ package fabric
 
 import (
 	"cmp"
+	"encoding/hex"
 	"math"
 	"regexp"
 	"strings"
@@ -55,6 +56,7 @@ type netParser struct {
 
 	next     draftNode // the settings for the next node
 	nextLine int       // where they start, or 0
+	exact    string    // its description, if Write had to alter that
 	masks    rateMasks
 	guids    [wire.NodeRouter + 1]guidCounter
 }
@@ -165,6 +167,12 @@ func (p *netParser) setting(line int, key string, c *cursor) bool {
 }
 
 func (p *netParser) comment(c cursor) {
+	if c.accept(exactDescription) {
+		if exact, err := hex.DecodeString(c.word()); err == nil {
+			p.exact = string(exact)
+		}
+		return
+	}
 	if !c.accept("Initiated from node") {
 		return
 	}
@@ -192,6 +200,11 @@ func (p *netParser) header(line int, typ wire.NodeType, c cursor) error {
 	if c.err != nil {
 		return c.err
 	}
+
+	if inertDescription(p.exact) == n.Description { // unless someone has edited it since
+		n.Description = p.exact
+	}
+	p.exact = ""
 
 	counter := &p.guids[typ]
 	n.GUID = counter.next

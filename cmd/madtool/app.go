@@ -51,9 +51,11 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 	}
 	a.options.register(root)
 	root.AddCommand(
+		a.discoverCommand(),
 		a.portsCommand(),
 		a.saCommand(),
 		a.saqueryCommand(),
+		a.simCommand(),
 		a.smCommand(),
 	)
 	return root

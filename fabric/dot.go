@@ -1,0 +1,201 @@
+package fabric
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+const (
+	// maxDrawnHosts is about as many names as fit down a page.
+	maxDrawnHosts = 64
+	maxPenWidth   = 5
+
+	dotPreamble = `graph fabric {
+	graph [rankdir=LR, ranksep=1.6, nodesep=0.06, splines=line, outputorder=edgesfirst, pad=0.2]
+	node [shape=box, style="filled,rounded", fontname=Helvetica, fontsize=10, height=0.22, width=1.5, margin="0.1,0.02", color="#afb8c1", fillcolor="#f6f8fa"]
+	edge [color="#8c959f", tailport=e, headport=w]
+`
+	dotSwitch  = `height=0.6, fontsize=11, color="#0969da", fillcolor="#ddf4ff"`
+	dotBadNode = `color="#cf222e", fillcolor="#ffebe9"`
+	// A bad cable aims at the nodes' centres, so that good ones beside it do not hide it.
+	dotBadEdge = `color="#cf222e", style=dashed, penwidth=2, tailport=c, headport=c`
+)
+
+// WriteDOT draws t for Graphviz's dot, with a rank for each tier of switches
+// and one for the hosts. Good cables between two nodes share a line, which grows
+// thicker with their number. A cable is dashed and red if it runs below what
+// both ends support, is short of Active while others are not, or leads to a
+// missing node. The node at its lower end is red too, and names port and fault.
+//
+// Past 64 hosts, those whose cables are all good are only counted, in the label of their leaf.
+func WriteDOT(w io.Writer, t *Topology) error {
+	d := drawing{Writer: bufio.NewWriter(w), topology: t, tiers: switchTiers(t), folded: map[*Node]bool{}}
+	for a, b := range t.Links() {
+		d.managed = d.managed || a.State == mad.PortActive || b.State == mad.PortActive
+	}
+	if len(t.Nodes)-len(d.tiers) > maxDrawnHosts {
+		d.foldHosts()
+	}
+	fmt.Fprint(d, dotPreamble)
+	d.drawTiers()
+	d.drawCables()
+	d.drawMissingNodes()
+	fmt.Fprintln(d, "}")
+	return d.Flush()
+}
+
+type drawing struct {
+	*bufio.Writer // which keeps the first error
+	topology      *Topology
+	tiers         map[*Node]int // of switches, so a host's is 0
+	folded        map[*Node]bool
+	managed       bool // a subnet manager has made some link Active
+}
+
+// fault says what is wrong with p's cable, or returns "".
+func (d *drawing) fault(p *Port) string {
+	if p.Peer == nil {
+		return ""
+	}
+	a, b, rate := p.Supported, p.Peer.Supported, cmp.Or(p.Rate, p.Peer.Rate)
+	best := wire.LinkRate{Width: a.Width, Speed: min(a.Speed, b.Speed)}
+	if b.Width.Lanes() < a.Width.Lanes() {
+		best.Width = b.Width
+	}
+	if rate.Mbps() != 0 && best.Mbps() != 0 && (rate.Width.Lanes() < best.Width.Lanes() || rate.Speed < best.Speed) {
+		return fmt.Sprintf("%v, not %v", rate, best)
+	}
+	if state := min(p.State, p.Peer.State); d.managed && state >= mad.PortDown && state < mad.PortActive {
+		return state.String()
+	}
+	return ""
+}
+
+func (d *drawing) hasFault(n *Node) bool {
+	return slices.ContainsFunc(n.Ports, func(p Port) bool { return d.fault(&p) != "" || leadsNowhere(&p) })
+}
+
+func leadsNowhere(p *Port) bool { return p.Number != 0 && p.Peer == nil && p.State > mad.PortDown }
+
+func (d *drawing) foldHosts() {
+	for _, n := range d.topology.Nodes {
+		onLeaf := slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Peer != nil && p.Peer.Node.Type == wire.NodeSwitch })
+		d.folded[n] = n.Type != wire.NodeSwitch && onLeaf && !d.hasFault(n)
+	}
+}
+
+func (d *drawing) name(n *Node) string {
+	return cmp.Or(d.topology.Names.Name(n.GUID, n.Description), n.GUID.String())
+}
+
+// drawTiers lists each tier by name, the order from which dot starts to untangle it.
+func (d *drawing) drawTiers() {
+	var ranks [][]*Node
+	for _, n := range d.topology.Nodes {
+		if tier := d.tiers[n]; !d.folded[n] {
+			ranks = append(ranks, make([][]*Node, max(0, tier+1-len(ranks)))...)
+			ranks[tier] = append(ranks[tier], n)
+		}
+	}
+	for _, rank := range slices.Backward(ranks) {
+		if len(rank) == 0 {
+			continue
+		}
+		slices.SortStableFunc(rank, func(a, b *Node) int { return strings.Compare(d.name(a), d.name(b)) })
+		fmt.Fprintln(d, "\t{ rank=same")
+		for _, n := range rank {
+			d.drawNode(n)
+		}
+		fmt.Fprintln(d, "\t}")
+	}
+}
+
+func (d *drawing) drawNode(n *Node) {
+	label, style := dotText(d.name(n)), ""
+	if n.Type == wire.NodeSwitch {
+		style = ", " + dotSwitch
+	}
+	hosts := map[*Node]bool{}
+	for _, p := range n.Ports {
+		if p.Peer != nil && d.folded[p.Peer.Node] {
+			hosts[p.Peer.Node] = true
+		}
+	}
+	if len(hosts) > 0 {
+		label += `\nhosts: ` + strconv.Itoa(len(hosts))
+	}
+	faults := ""
+	for i := range n.Ports {
+		p := &n.Ports[i]
+		if fault := d.fault(p); fault != "" && d.tiers[n] <= d.tiers[p.Peer.Node] {
+			faults += fmt.Sprintf(`\nport %d: %s`, p.Number, fault)
+		}
+	}
+	if faults != "" {
+		label, style = label+faults, style+", "+dotBadNode
+	}
+	fmt.Fprintf(d, "\t\t\"%v\" [label=\"%s\"%s]\n", n.GUID, label, style)
+}
+
+// A bundle is the cables between two nodes that share a line.
+type bundle struct{ upper, lower *Node }
+
+func (d *drawing) drawCables() {
+	var bundles, bad []bundle
+	cables := map[bundle]int{}
+	for upper, lower := range d.topology.Links() {
+		if d.tiers[upper.Node] < d.tiers[lower.Node] {
+			upper, lower = lower, upper
+		}
+		b := bundle{upper.Node, lower.Node}
+		if d.fault(upper) != "" {
+			bad = append(bad, b)
+		} else if !d.folded[b.upper] && !d.folded[b.lower] {
+			if cables[b]++; cables[b] == 1 {
+				bundles = append(bundles, b)
+			}
+		}
+	}
+	slices.SortStableFunc(bundles, func(a, b bundle) int {
+		return cmp.Or(strings.Compare(d.name(a.upper), d.name(b.upper)), strings.Compare(d.name(a.lower), d.name(b.lower)))
+	})
+	for _, b := range bundles {
+		fmt.Fprintf(d, "\t\"%v\" -- \"%v\"", b.upper.GUID, b.lower.GUID)
+		if count := cables[b]; count > 1 {
+			fmt.Fprintf(d, " [penwidth=%d, tooltip=\"%d cables\"]", min(count, maxPenWidth), count)
+		}
+		fmt.Fprintln(d)
+	}
+	for _, b := range bad {
+		fmt.Fprintf(d, "\t\"%v\" -- \"%v\" [%s]\n", b.upper.GUID, b.lower.GUID, dotBadEdge)
+	}
+}
+
+func (d *drawing) drawMissingNodes() {
+	for _, n := range d.topology.Nodes {
+		for _, p := range n.Ports {
+			if leadsNowhere(&p) {
+				id := fmt.Sprintf("\"behind %v port %d\"", n.GUID, p.Number)
+				fmt.Fprintf(d, "\t%s [label=\"missing node on port %d\", %s]\n", id, p.Number, dotBadNode)
+				fmt.Fprintf(d, "\t\"%v\" -- %s [%s]\n", n.GUID, id, dotBadEdge)
+			}
+		}
+	}
+}
+
+// dotEscaper keeps the two escapes that Go and Graphviz share, and makes text of the others and of HTML's entities.
+var dotEscaper = strings.NewReplacer(`\"`, `\"`, `\\`, `\\`, `\`, `\\`, `&`, `&amp;`)
+
+// dotText returns what to put between quotes for a label to show text, with Go's escapes for what cannot be printed.
+func dotText(text string) string {
+	quoted := strconv.Quote(text)
+	return dotEscaper.Replace(quoted[1 : len(quoted)-1])
+}
