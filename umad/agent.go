@@ -21,6 +21,9 @@ func (t *Transport) Listen(route mad.Route) (io.Closer, error) {
 	if err := route.Validate(); err != nil {
 		return nil, err
 	}
+	if route.Class.QP() == 0 && t.pair != nil {
+		return t.pair.smi.Listen(route)
+	}
 	r := registration{qpn: uint32(route.Class.QP()), class: uint8(route.Class), version: route.Version, methods: maskOf(route.Methods)}
 	if route.Class.HasOUI() {
 		r.oui = uint32(route.OUI)
@@ -104,8 +107,15 @@ func (t *Transport) ackOwner(h mad.Header, response []byte) (agentID, error) {
 }
 
 func (t *Transport) register(r registration) (agentID, error) {
+	if r.qpn == 0 && t.noSMI != nil {
+		return 0, t.noSMI
+	}
 	err := t.ioctl(ioctlRegister, unsafe.Pointer(&r))
 	switch {
+	case errors.Is(err, syscall.EPERM), errors.Is(err, syscall.EACCES):
+		if r.qpn == 0 {
+			err = fmt.Errorf("%w: this process is not allowed QP0: %w", errors.ErrUnsupported, err)
+		}
 	case errors.Is(err, syscall.EPROTONOSUPPORT):
 		err = fmt.Errorf("%w: the port has no QP%d (RoCE ports and virtual functions lack QP0)", errors.ErrUnsupported, r.qpn)
 	case errors.Is(err, syscall.ENOMEM):

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,26 @@ var thisHost = &host{
 		}
 		return nil
 	},
+}
+
+// watchAll returns a file that is readable whenever one of the devices is.
+func watchAll(devices ...syscall.RawConn) (*os.File, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.SetNonblock(epoll, true) // so that Go's poller takes it
+	for _, device := range devices {
+		var refused error
+		closed := device.Control(func(fd uintptr) {
+			refused = unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, int(fd), &unix.EpollEvent{Events: unix.EPOLLIN})
+		})
+		err = errors.Join(err, closed, refused)
+	}
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(epoll))
+	}
+	return os.NewFile(uintptr(epoll), "umad devices"), nil
 }
 
 func read(fd uintptr, b []byte) (int, error) {

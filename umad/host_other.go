@@ -5,7 +5,9 @@ package umad
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"syscall"
 )
 
 var errNoGID = errors.ErrUnsupported
@@ -15,5 +17,7 @@ var thisHost = &host{
 }
 
 func read(uintptr, []byte) (int, error) { return 0, thisHost.unsupported }
+
+func watchAll(...syscall.RawConn) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func discard(uintptr, int) error { return errors.ErrUnsupported }

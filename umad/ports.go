@@ -35,6 +35,7 @@ type LocalPort struct {
 	Problem error
 
 	nodeNumber string // the N of umadN and issmN
+	noSMPs     bool   // it has IsSMDisabled, so any SMPs are for another device
 }
 
 // String returns the device's name and the port's number.

@@ -16,20 +16,21 @@ import (
 type receiver struct {
 	config   Config
 	frame    frame
+	source   syscall.RawConn // readable when callback may find a packet
 	callback func(fd uintptr) bool
 	packets  []mad.Packet
 	filled   int
 	err      error // final
 }
 
-func (r *receiver) init(config Config) {
+func (r *receiver) init(config Config, source syscall.RawConn) {
 	if config.MaxResponseBytes <= 0 {
 		config.MaxResponseBytes = 1 << 30
 	}
 	if config.MaxRequestBytes <= 0 {
 		config.MaxRequestBytes = 1 << 20
 	}
-	r.config, r.callback = config, r.drain
+	r.config, r.source, r.callback = config, source, r.drain
 }
 
 // Recv implements [mad.Transport].
@@ -37,7 +38,7 @@ func (t *Transport) Recv(packets []mad.Packet) (int, error) {
 	r := &t.receiver
 	r.packets, r.filled = packets, 0
 	if r.err == nil && len(packets) > 0 {
-		err := t.raw.Read(r.callback)
+		err := r.source.Read(r.callback)
 		r.err = cmp.Or(r.err, err)
 	}
 	r.packets = nil

@@ -40,7 +40,11 @@ func (t *Transport) Send(packets []mad.Packet) (int, error) {
 	t.sender.mu.Lock()
 	defer t.sender.mu.Unlock()
 	for i := range packets {
-		if err := t.send(&packets[i]); err != nil {
+		if t.pair != nil && isSMP(packets[i].Data) {
+			if _, err := t.pair.smi.Send(packets[i : i+1]); err != nil {
+				return i, err
+			}
+		} else if err := t.send(&packets[i]); err != nil {
 			return i, t.failure("send on", err)
 		}
 	}

@@ -2,6 +2,9 @@
 // /dev/infiniband/umadN. It is pure Go and needs no libibumad. On other
 // systems it compiles, and its functions return an error.
 //
+// An XDR adapter has one device for SMPs and another for the other classes. A
+// Transport opens both, whichever of them is named, and sends each class by its own.
+//
 // It has run on Linux with Soft-RoCE, which has only QP1. It has not run on
 // InfiniBand hardware.
 package umad
@@ -53,6 +56,9 @@ type Transport struct {
 	raw    syscall.RawConn
 	closed atomic.Bool
 
+	pair  *pair // nil unless SMPs have a device of their own
+	noSMI error // why that device cannot be used, if there is one
+
 	sender   sender
 	receiver receiver
 
@@ -71,6 +77,13 @@ func (h *host) open(config Config) (*Transport, error) {
 	if err != nil {
 		return nil, err
 	}
+	if other, ok := h.otherHalf(local); ok {
+		return h.openPair(config, local, other)
+	}
+	return h.openDevice(config, local)
+}
+
+func (h *host) openDevice(config Config, local LocalPort) (*Transport, error) {
 	file, err := h.openNode(local.node("umad"))
 	if err != nil {
 		local.Problem = nodeProblem(local.node("umad"), err)
@@ -83,7 +96,7 @@ func (h *host) open(config Config) (*Transport, error) {
 	if err != nil {
 		return nil, errors.Join(t.failure("open", err), file.Close())
 	}
-	t.receiver.init(config)
+	t.receiver.init(config, t.raw)
 	return t, nil
 }
 
@@ -109,6 +122,11 @@ func (t *Transport) Port(ctx context.Context) (mad.Port, error) {
 // AdvertiseSM implements [mad.Transport], by holding /dev/infiniband/issmN open.
 func (t *Transport) AdvertiseSM() (io.Closer, error) {
 	const action = "advertise a subnet manager on"
+	if t.pair != nil {
+		return t.pair.smi.AdvertiseSM()
+	} else if t.noSMI != nil {
+		return nil, t.failure(action, t.noSMI)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed.Load() {
@@ -133,7 +151,7 @@ func (t *Transport) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closed.Store(true)
-	return errors.Join(closeOnce(t.issm), closeOnce(t.file))
+	return errors.Join(t.pair.close(), closeOnce(t.issm), closeOnce(t.file))
 }
 
 // failure names the action and the port, and puts err in the terms of [mad.Transport].
