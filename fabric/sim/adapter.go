@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/madstack/madstack/internal/softmad"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -24,7 +23,7 @@ type adapter struct {
 
 // Transmit turns each packet, in place, into what arrives because of it: itself or an agent's response.
 func (a adapter) Transmit(packets []mad.Packet) (int, error) {
-	var receivers [batchSize]*softmad.Device
+	var receivers [batchSize]receiver
 	sent := 0
 	for batch := range slices.Chunk(packets, batchSize) {
 		n, err := a.sendBatch(batch, receivers[:])
@@ -36,7 +35,7 @@ func (a adapter) Transmit(packets []mad.Packet) (int, error) {
 	return sent, nil
 }
 
-func (a adapter) sendBatch(packets []mad.Packet, receivers []*softmad.Device) (n int, err error) {
+func (a adapter) sendBatch(packets []mad.Packet, receivers []receiver) (n int, err error) {
 	a.fabric.mu.Lock()
 	defer a.fabric.mu.Unlock()
 	if a.fabric.closed {
@@ -51,7 +50,7 @@ func (a adapter) sendBatch(packets []mad.Packet, receivers []*softmad.Device) (n
 }
 
 // deliver hands over each run of packets that have one receiver.
-func deliver(packets []mad.Packet, receivers []*softmad.Device) {
+func deliver(packets []mad.Packet, receivers []receiver) {
 	for start, end := 0, 0; start < len(packets); start = end {
 		for end < len(packets) && receivers[end] == receivers[start] {
 			end++
@@ -63,7 +62,7 @@ func deliver(packets []mad.Packet, receivers []*softmad.Device) {
 }
 
 // send returns the receiver of a packet, or nil if it is lost, and gives it the address that the receiver sees.
-func (a adapter) send(m *mad.Packet) (*softmad.Device, error) {
+func (a adapter) send(m *mad.Packet) (receiver, error) {
 	from, to := a.port, m.Addr
 	p := packet{frame: (*frame)(m.Data), slid: from.lid(to.PathBits), dlid: to.LID, qp: to.QP, pkey: from.pkey(int(to.PKeyIndex))}
 	if p.frame.class() == mad.ClassSubnDirected {
@@ -97,7 +96,7 @@ func (a adapter) send(m *mad.Packet) (*softmad.Device, error) {
 			return nil, nil
 		}
 	}
-	return a.fabric.deviceOf(end), nil
+	return a.fabric.receiverOf(end, m.Data), nil
 }
 
 // admit checks the keys of a packet for QP1, and notes in addr where the port's own tables hold them.

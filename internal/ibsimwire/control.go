@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+
+	"github.com/madstack/madstack/mad"
 )
 
 // Sizes of a control message, in bytes.
@@ -79,10 +81,11 @@ func (d Data) Flag() bool { return host.Uint32(d[:]) != 0 }
 
 // A Hello is the data of [Connect].
 type Hello struct {
-	ID   uint32 // a [ClientID] in the question, a [Slot] in the answer
-	QP   uint32 // a queue pair above 1 whose packets the client takes, or 0
-	IsSM bool   // takes the port's requests, without setting its IsSM capability
-	Node string // the node's name or description; empty for the simulator's first node
+	ID      uint32  // a [ClientID] in the question, a [Slot] in the answer
+	QP      uint32  // a queue pair above 1 whose packets the client takes, or 0
+	IsSM    bool    // takes the port's requests, without setting its IsSM capability
+	Node    string  // the node's name or description; empty for the simulator's first node
+	Dialect Dialect // lies past the end of ibsim's struct
 }
 
 // Data returns h as a payload, with its node name cut to [MaxNodeName] bytes.
@@ -92,13 +95,50 @@ func (h Hello) Data() Data {
 	host.PutUint32(d[4:], h.QP)
 	host.PutUint32(d[8:], bit(h.IsSM))
 	copy(d[12:12+MaxNodeName], h.Node)
+	host.PutUint32(d[dialectAt:], uint32(h.Dialect))
 	return d
 }
 
 // Hello reads d as the data of [Connect].
 func (d Data) Hello() Hello {
 	node, _, _ := bytes.Cut(d[12:12+MaxNodeName+1], []byte{0})
-	return Hello{ID: host.Uint32(d[0:]), QP: host.Uint32(d[4:]), IsSM: host.Uint32(d[8:]) != 0, Node: string(node)}
+	return Hello{
+		ID: host.Uint32(d[0:]), QP: host.Uint32(d[4:]), IsSM: host.Uint32(d[8:]) != 0,
+		Node: string(node), Dialect: Dialect(host.Uint32(d[dialectAt:])),
+	}
+}
+
+// PortData returns the answer to [GetPort].
+func PortData(lid mad.LID, state mad.PortState) Data {
+	d := Data{2: byte(state)}
+	host.PutUint16(d[:], uint16(lid))
+	return d
+}
+
+// VendorData returns the answer to [GetVendor].
+func VendorData(vendor mad.OUI, device uint16, revision uint32) Data {
+	const firmware = 1
+	var d Data
+	host.PutUint32(d[0:], uint32(vendor))
+	host.PutUint32(d[4:], uint32(device))
+	host.PutUint32(d[8:], revision)
+	host.PutUint64(d[16:], firmware)
+	return d
+}
+
+// GIDData returns the answer to [GetGID].
+func GIDData(prefix mad.GIDPrefix, node mad.GUID) Data {
+	var d Data
+	binary.BigEndian.PutUint64(d[0:], uint64(prefix))
+	host.PutUint64(d[8:], uint64(node))
+	return d
+}
+
+// GUIDData returns the answer to [GetGUID].
+func GUIDData(node mad.GUID) Data {
+	var d Data
+	host.PutUint64(d[:], uint64(node))
+	return d
 }
 
 func bit(on bool) uint32 {

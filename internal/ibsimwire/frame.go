@@ -14,6 +14,9 @@ const (
 // FrameSize is the length of every datagram that carries a MAD.
 const FrameSize = envelopeSize + mad.Size
 
+// BatchSize is the most frames that one system call moves.
+const BatchSize = 64
+
 // A Frame is one datagram: an [Envelope], then a MAD.
 type Frame [FrameSize]byte
 

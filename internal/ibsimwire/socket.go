@@ -8,6 +8,8 @@
 // one of the same type or of type [Refused]. MADs travel between the client's
 // socket and the slot's, each after an [Envelope]. A datagram of the wrong size
 // is ignored; clients send empty ones to learn whether the simulator is alive.
+//
+// Our own two ends add to the protocol: see [Dialect].
 package ibsimwire
 
 import "fmt"

@@ -100,6 +100,13 @@ func (d *Device) fileOf(tid mad.TID) *File {
 	return nil
 }
 
+// Listens reports whether a file listens for a request.
+func (d *Device) Listens(request []byte) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.ownerOf(request) != nil
+}
+
 func (d *Device) ownerOf(request []byte) *File {
 	for _, l := range d.listeners {
 		if l.route.Matches(request) {

@@ -14,6 +14,9 @@
 //   - SL, P_Key index and path bits are not carried, and a GRH is refused.
 //   - It has ten client slots. A process that dies without Close keeps its slot
 //     until the simulator next tries to send it something.
+//
+// It also attaches to "madtool sim" and to package sim's Fabric.Serve. Of those
+// differences only the third applies there, since they route requests as Linux does.
 package ibsim
 
 import (
@@ -105,12 +108,12 @@ func dial(ctx context.Context, config Config) (*Transport, error) {
 // seconds, it gives up with an error that wraps os.ErrDeadlineExceeded.
 func (t *Transport) Send(packets []mad.Packet) (int, error) { return t.file.Send(packets) }
 
-// Recv implements [mad.Transport]. A request that the simulator cannot deliver
+// Recv implements [mad.Transport]. A request that ibsim cannot deliver
 // times out at once. A simulator that has exited is noticed within a second.
 func (t *Transport) Recv(packets []mad.Packet) (int, error) { return t.file.Recv(packets) }
 
-// Listen implements [mad.Transport]. It marks the port as a subnet manager's;
-// the package's documentation says why.
+// Listen implements [mad.Transport]. On ibsim it marks the port as a subnet
+// manager's; the package's documentation says why.
 func (t *Transport) Listen(route mad.Route) (io.Closer, error) {
 	listener, err := t.file.Listen(route)
 	if err != nil {
@@ -121,10 +124,10 @@ func (t *Transport) Listen(route mad.Route) (io.Closer, error) {
 		t.link.routes.remove(route)
 		return listener.Close()
 	}
-	if err := t.link.SetSM(true); err != nil {
+	if err := t.link.subscribe(route, true); err != nil {
 		return nil, errors.Join(err, forget())
 	}
-	return closerFunc(sync.OnceValue(func() error { return errors.Join(t.link.SetSM(false), forget()) })), nil
+	return closerFunc(sync.OnceValue(func() error { return errors.Join(t.link.subscribe(route, false), forget()) })), nil
 }
 
 // AdvertiseSM implements [mad.Transport].

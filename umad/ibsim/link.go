@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	batchSize     = 64
+	batchSize     = ibsimwire.BatchSize
 	probeInterval = 500 * time.Millisecond
 	hopPointer    = 6 // its offset in a directed-route SMP
 )
@@ -35,7 +35,7 @@ type link struct {
 	running  sync.WaitGroup
 
 	sending  sync.Mutex // guards the two below
-	out      *writer
+	out      *ibsimwire.Writer
 	sendWait time.Duration
 	closing  atomic.Bool
 
@@ -47,7 +47,7 @@ type link struct {
 func startLink(s *session) *link {
 	l := &link{
 		session: s, unowned: make(chan mad.Packet, batchSize), stop: make(chan struct{}),
-		out: newWriter(s.data), sendWait: 5 * time.Second,
+		out: ibsimwire.NewWriter(s.data), sendWait: 5 * time.Second,
 	}
 	l.device = softmad.NewDevice(l)
 	l.running.Go(l.receive)
@@ -63,7 +63,7 @@ func (l *link) Transmit(packets []mad.Packet) (int, error) {
 	for chunk := range slices.Chunk(packets, batchSize) {
 		staged := 0
 		for ; staged < len(chunk) && chunk[staged].Addr.GRH.GID.IsZero(); staged++ {
-			encode(&l.out.frames[staged], &chunk[staged])
+			encode(l.out.Frame(staged), &chunk[staged])
 		}
 		n, err := l.write(staged)
 		if sent += n; err != nil {
@@ -78,13 +78,13 @@ func (l *link) Transmit(packets []mad.Packet) (int, error) {
 
 // write sends the first count frames. Only a full socket costs a deadline.
 func (l *link) write(count int) (int, error) {
-	sent, err := l.out.write(0, count, false)
+	sent, err := l.out.Write(0, count, false)
 	for err == nil && sent < count {
 		_ = l.data.SetWriteDeadline(time.Now().Add(l.sendWait)) // the write reports a closed socket
 		if l.closing.Load() {
 			return sent, net.ErrClosed
 		}
-		sent, err = l.out.write(sent, count, true)
+		sent, err = l.out.Write(sent, count, true)
 		_ = l.data.SetWriteDeadline(time.Time{})
 	}
 	switch {
@@ -132,7 +132,7 @@ func decode(f *ibsimwire.Frame) (p mad.Packet, isRequest bool) {
 // receive never waits for a send, because ibsim reads nothing while it cannot write to us.
 func (l *link) receive() {
 	packets := make([]mad.Packet, 0, batchSize)
-	err := readFrames(l.data, func(frames []*ibsimwire.Frame) {
+	err := ibsimwire.ReadFrames(l.data, func(frames []*ibsimwire.Frame) {
 		packets = packets[:0]
 		for _, f := range frames {
 			p, isRequest := decode(f)
@@ -195,8 +195,38 @@ func (l *link) SetSM(on bool) error {
 	return nil
 }
 
+// subscribe starts or stops the flow of a route's requests from the simulator.
+func (l *link) subscribe(route mad.Route, on bool) error {
+	if !l.routed {
+		return l.SetSM(on)
+	}
+	l.marking.Lock()
+	defer l.marking.Unlock()
+	var err error
+	switch {
+	case l.left && on:
+		return net.ErrClosed
+	case l.left:
+	case on:
+		if _, err = l.ask(context.Background(), answerWait, ibsimwire.Claim, ibsimwire.RouteData(route)); errors.Is(err, errRefused) {
+			err = mad.ErrRouteTaken
+		}
+	default:
+		_, err = l.ask(context.Background(), closeWait, ibsimwire.Release, ibsimwire.RouteData(route))
+		err = unlessGone(err)
+	}
+	if err != nil {
+		return fmt.Errorf("listen for %v on simulator %q: %w", route, l.name, err)
+	}
+	return nil
+}
+
 func (l *link) mark(on bool, wait time.Duration) error {
-	if _, err := l.ask(context.Background(), wait, ibsimwire.SetIsSM, ibsimwire.Flag(on)); err != nil {
+	_, err := l.ask(context.Background(), wait, ibsimwire.SetIsSM, ibsimwire.Flag(on))
+	if l.routed && errors.Is(err, errRefused) {
+		err = errors.New("another subnet manager holds this port")
+	}
+	if err != nil {
 		return fmt.Errorf("change IsSM on ibsim %q: %w", l.name, err)
 	}
 	return nil

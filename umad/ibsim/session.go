@@ -36,6 +36,7 @@ type session struct {
 	name    string
 	id      ibsimwire.ClientID
 	slot    ibsimwire.Slot
+	routed  bool // the simulator takes Claim and Release
 	control *net.UnixConn
 	data    *net.UnixConn
 
@@ -98,7 +99,9 @@ func (s *session) join(host string) error {
 			return errors.Join(fmt.Errorf("host %q: %w; want a node's name or description, as in the net file", host, ErrUnknownHost), s.leave())
 		}
 	}
-	if errors.Is(err, errRefused) {
+	if errors.Is(err, errRefused) && s.routed {
+		return ErrNoSlot
+	} else if errors.Is(err, errRefused) {
 		return fmt.Errorf("%w: all %d are taken; on ibsim's console, Attached lists them and X frees one", ErrNoSlot, ibsimwire.MaxClients)
 	} else if err != nil {
 		return err
@@ -110,9 +113,10 @@ func (s *session) join(host string) error {
 }
 
 func (s *session) connect(host string) error {
-	hello := ibsimwire.Hello{ID: uint32(s.id), Node: host}
+	hello := ibsimwire.Hello{ID: uint32(s.id), Node: host, Dialect: ibsimwire.OfferRoutes}
 	answer, err := s.ask(context.Background(), abandonWait, ibsimwire.Connect, hello.Data())
-	s.slot = ibsimwire.Slot(answer.Hello().ID)
+	hello = answer.Hello()
+	s.slot, s.routed = ibsimwire.Slot(hello.ID), hello.Dialect == ibsimwire.AcceptRoutes
 	return err
 }
 

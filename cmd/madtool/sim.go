@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) simCommand() *cobra.Command {
+	var name string
+	var noSM bool
+	cmd := &cobra.Command{
+		Use:   "sim --listen NAME",
+		Short: "Serve a simulated subnet to other programs, in place of ibsim",
+		Long: `Serve the subnet of --sim over ibsim's socket protocol, until Ctrl-C or SIGTERM.
+
+C tools attach with IBSIM_SOCKNAME=NAME, and madtool with --ibsim NAME.
+It needs Linux. See docs/simulator.md.`,
+		Example: `  madtool --sim demo sim --listen lab &
+  madtool --ibsim lab sa nodes
+  IBSIM_SOCKNAME=lab ibsim-run ibnetdiscover`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case a.options.sim == "":
+				return usagef("sim needs a subnet to serve: add --sim demo, --sim fattree:RADIX,PODS or --sim FILE")
+			case name == "":
+				return usagef("--listen is empty")
+			case a.options.faults != nil || cmd.Flags().Changed("host"):
+				return usagef("--faults and --host describe one client's link; give them to that client")
+			}
+			return a.serveSim(cmd.Context(), name, !noSM)
+		},
+	}
+	cmd.Flags().StringVar(&name, "listen", "", "serve under the socket prefix `NAME`, the clients' IBSIM_SOCKNAME")
+	cmd.Flags().BoolVar(&noSM, "no-sm", false, "run no subnet manager, so that a client can be one")
+	_ = cmd.MarkFlagRequired("listen") // fails only for a flag that does not exist
+	completeFlag(cmd, "listen", cobra.NoFileCompletions)
+	return cmd
+}
+
+// serveSim serves until it is interrupted, which is no failure.
+func (a *app) serveSim(ctx context.Context, name string, withSM bool) error {
+	names, err := a.readNameMap()
+	if err != nil {
+		return err
+	}
+	subnet, err := startSim(ctx, a.options.sim, names, withSM)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	server, err := subnet.Serve(name)
+	if err != nil {
+		return errors.Join(err, subnet.Close())
+	}
+	a.notef("ready: attach with --ibsim %[1]s or IBSIM_SOCKNAME=%[1]s", name)
+	<-ctx.Done()
+	return errors.Join(server.Close(), subnet.Close())
+}
