@@ -47,7 +47,7 @@ func (c *Client) Walk(ctx context.Context, from Path, to mad.LID) ([]Step, error
 	}
 	var steps []Step
 	for path := from; ; {
-		step, err := c.visit(ctx, path)
+		step, err := c.Identify(ctx, path)
 		if err != nil {
 			return steps, err
 		}
@@ -80,7 +80,8 @@ func (c *Client) Walk(ctx context.Context, from Path, to mad.LID) ([]Step, error
 	}
 }
 
-func (c *Client) visit(ctx context.Context, path Path) (Step, error) {
+// Identify reads which node and port a path leads to. The step has no exit.
+func (c *Client) Identify(ctx context.Context, path Path) (Step, error) {
 	step, target := Step{Path: path}, Target{Path: path}
 	if err := c.Get(ctx, target, &step.Node, 0); err != nil {
 		return step, err

@@ -54,9 +54,12 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 		a.discoverCommand(),
 		a.portsCommand(),
 		a.saCommand(),
+		a.checkCommand(),
 		a.saqueryCommand(),
 		a.simCommand(),
 		a.smCommand(),
+		a.smpCommand(),
+		a.traceCommand(),
 	)
 	return root
 }
