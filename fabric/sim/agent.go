@@ -19,25 +19,28 @@ type request struct {
 	attr     mad.AttrID
 	modifier uint32
 	data     *block
+	key      mad.Key
 }
 
-// answer turns a MAD that the node's own agent serves into its response. It
+// agentRequest returns the header of a MAD that a node's own agents serve. It
 // reports false for one that is left to the host.
-func answer(in *port, frame *frame) bool {
-	h, err := mad.ParseHeader(frame[:])
-	if err != nil || h.Class.QP() != 0 || h.Method != mad.Get && h.Method != mad.Set || h.Attr == wire.AttrSMInfo {
-		return false
-	}
+func (f *frame) agentRequest() (mad.Header, bool) {
+	h, err := mad.ParseHeader(f[:])
+	served := h.Class == mad.ClassPerf || h.Class.QP() == 0 && h.Attr != wire.AttrSMInfo
+	return h, err == nil && served && (h.Method == mad.Get || h.Method == mad.Set)
+}
+
+// answerSMP turns a Get or a Set for the subnet management agent into its response.
+func answerSMP(in *port, h mad.Header, frame *frame) {
 	status := mad.StatusBadVersion
 	if h.Version == smpVersion {
-		r := request{in, h.Method == mad.Set, h.Attr, h.Modifier, (*block)(frame[smpDataAt:])}
+		r := request{in, h.Method == mad.Set, h.Attr, h.Modifier, (*block)(frame[smpDataAt:]), frame.mKey()}
 		if !r.set {
 			*r.data = block{}
 		}
 		status = r.serve()
 	}
 	h.Reply(status).Put(frame[:])
-	return true
 }
 
 func (r *request) serve() mad.Status {
@@ -117,6 +120,9 @@ func (r *request) portInfo() (status mad.Status) {
 	}
 	info := p.info
 	info.LocalPort = r.in.number
+	if !r.set && r.key != info.MKey && Protection(info.MKeyProtectBits) >= ProtectKey {
+		info.MKey = 0
+	}
 	// The bit is an event, which only the response to its Set shows.
 	info.ClientReregister = want.ClientReregister && status == 0 && info.CapabilityMask&wire.CapClientReregister != 0
 	info.Put(r.data[:])

@@ -22,11 +22,24 @@ type packet struct {
 // agent answers on the way, the packet becomes the response.
 func (f *Fabric) carry(from *port, p *packet) *port {
 	in := f.travel(from, p)
-	if in == nil || f.repress(in.endPort(), p.frame) {
+	if in == nil || in.node.silent || f.repress(in.endPort(), p.frame) || !f.authorize(in.endPort(), p) {
 		return nil
 	}
-	if !answer(in, p.frame) {
+	h, ok := p.frame.agentRequest()
+	switch {
+	case !ok:
 		return in
+	case h.Class == mad.ClassPerf:
+		var addr mad.Addr
+		if !in.endPort().admit(&addr, p.pkey, mad.GID{}) {
+			return nil
+		}
+		p.pkey = in.endPort().pkey(int(addr.PKeyIndex))
+		answerPerf(in.endPort(), h, p.frame)
+	case h.Class == mad.ClassSubnLID && in.node.directedOnly:
+		return nil
+	default:
+		answerSMP(in, h, p.frame)
 	}
 	from = in.endPort()
 	if !from.owns(p.dlid) {

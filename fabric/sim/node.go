@@ -32,6 +32,10 @@ type node struct {
 	mellanox bool // it has Mellanox's ExtendedPortInfo
 	led      wire.LEDInfo
 
+	silent       bool
+	directedOnly bool // its agent ignores LID-routed SMPs
+	counterModel CounterModel
+
 	switchInfo wire.SwitchInfo
 	routes     routeTable
 	stored     map[blockKey]*block // only those that were set

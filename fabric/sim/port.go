@@ -187,7 +187,13 @@ func (p *port) comeUp(rate wire.LinkRate) {
 func (p *port) enter(state mad.PortState) {
 	changed := p.info.State != state
 	p.info.State = state
-	if n := p.node; changed && n.isSwitch {
+	if changed {
+		p.reportChange()
+	}
+}
+
+func (p *port) reportChange() {
+	if n := p.node; n.isSwitch {
 		n.switchInfo.PortStateChange = true
 		n.fabric.raise(p.endPort(), wire.TrapLinkState)
 	}

@@ -2,16 +2,17 @@
 //
 // [Start] gives a running subnet, and [New] bare hardware that awaits a subnet
 // manager. [Fabric.Attach] opens any end port as a [mad.Transport], under the
-// same rules as a port on Linux.
+// same rules as a port on Linux. Package simtest does both for a Go test.
 //
 // Every node has a subnet management agent, and packets cross the fabric hop by
 // hop, by directed route or by the switches' forwarding tables. What cannot be
 // routed vanishes, and its sender times out. A packet takes no time to travel
 // and the hardware has only timers, so a fabric works in a testing/synctest bubble.
 //
-// The hardware keeps M_Keys, SL-to-VL maps, arbitration tables and multicast
-// routes for a subnet manager to read back, but does not act on them. It has no
-// performance counters.
+// The hardware keeps SL-to-VL maps, arbitration tables and multicast routes for
+// a subnet manager to read back, but does not act on them. It enforces M_Keys on
+// Gets and Sets. Every node has a performance agent, whose counters show what
+// [Fabric.SetCounter] and [Fabric.SetCounterRate] put there: MADs are not counted.
 //
 // A switch sends trap 128 when one of its links goes down or trains (see
 // [Fabric.LinkDown]), and an end port sends trap 144 when its IsSM capability
@@ -22,6 +23,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/internal/softmad"
@@ -52,6 +54,9 @@ type Fabric struct {
 	mu       sync.Mutex // guards the rest, and every node and port
 	traps    map[trapKey]*trap
 	lastTrap mad.TID
+	tallies  map[*port][]tally   // by counter; only of ports that have counted
+	leases   map[*port]time.Time // when the M_Key leases that are running end
+	served   served
 	devices  []*softmad.Device
 	closed   bool
 }
@@ -65,6 +70,7 @@ func New(topology *fabric.Topology, _ Config) (*Fabric, error) {
 		return nil, fmt.Errorf("simulate a fabric: %w", fabric.ErrEmpty)
 	}
 	f := &Fabric{topology: topology, nodes: make(map[*fabric.Node]*node, len(topology.Nodes)), traps: map[trapKey]*trap{}}
+	f.tallies, f.leases = map[*port][]tally{}, map[*port]time.Time{}
 	for _, model := range topology.Nodes {
 		f.nodes[model] = newNode(f, model)
 		if model.Type == wire.NodeSwitch {
@@ -151,6 +157,7 @@ func (f *Fabric) deviceOf(p *port) *softmad.Device {
 // manager leaked a MAD, the error wraps a [*mad.LeakReport]. Close may be
 // called more than once.
 func (f *Fabric) Close() (err error) {
+	f.stopServing()
 	if f.stopSM != nil {
 		err = f.stopSM()
 	}

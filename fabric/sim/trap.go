@@ -19,22 +19,24 @@ type trapKey struct {
 // A trap is one that awaits its TrapRepress.
 type trap struct {
 	trapKey
-	tid   mad.TID
-	timer *time.Timer
+	tid       mad.TID
+	timer     *time.Timer
+	violation violation // of trap 256
 }
 
 // raise starts sending a trap from an end port, if that knows of a subnet
 // manager. It replaces one that is outstanding, and its new TID keeps a late
-// TrapRepress for the earlier event from silencing it.
-func (f *Fabric) raise(from *port, number wire.TrapNumber) {
+// TrapRepress for the earlier event from silencing it. It returns the trap, or nil.
+func (f *Fabric) raise(from *port, number wire.TrapNumber) *trap {
 	if f.closed || from.info.SMLID == 0 || from.info.BaseLID == 0 {
-		return
+		return nil
 	}
 	f.lastTrap++
 	t := &trap{trapKey: trapKey{from, number}, tid: f.lastTrap}
 	f.silence(t.trapKey)
 	f.traps[t.trapKey] = t
 	f.schedule(t, 0)
+	return t
 }
 
 func (f *Fabric) schedule(t *trap, delay time.Duration) {
@@ -58,6 +60,9 @@ func (f *Fabric) silence(key trapKey) {
 }
 
 func (f *Fabric) sendTrap(t *trap) {
+	if t.from.node.silent {
+		return
+	}
 	var smp frame
 	mad.Header{Class: mad.ClassSubnLID, Version: smpVersion, Method: mad.Trap, TID: t.tid, Attr: wire.AttrNotice}.Put(smp[:])
 	notice := t.notice()
@@ -73,10 +78,14 @@ func (t *trap) notice() wire.Notice {
 	info := &t.from.info
 	// Producers are numbered as node types are.
 	n := wire.Notice{IsGeneric: true, Producer: wire.Producer(t.from.node.model.Type), Trap: t.number, IssuerLID: info.BaseLID}
-	if t.number == wire.TrapLinkState {
+	switch t.number {
+	case wire.TrapLinkState:
 		n.Type = wire.NoticeUrgent
 		n.SetDetails(&wire.LinkStateDetails{LID: info.BaseLID})
-	} else {
+	case wire.TrapBadMKey:
+		n.Type = wire.NoticeSecurity
+		t.violation.put(n.Data[:])
+	default:
 		n.Type = wire.NoticeInfo
 		n.SetDetails(&wire.LocalChangeDetails{LID: info.BaseLID, CapabilityMask: info.CapabilityMask, CapabilityMask2: info.CapabilityMask2})
 	}
@@ -92,7 +101,7 @@ func (f *Fabric) repress(end *port, frame *frame) bool {
 	if err != nil || h.Class != mad.ClassSubnLID || h.Method != mad.TrapRepress {
 		return false
 	}
-	for _, number := range [...]wire.TrapNumber{wire.TrapLinkState, wire.TrapLocalChange} {
+	for _, number := range [...]wire.TrapNumber{wire.TrapLinkState, wire.TrapLocalChange, wire.TrapBadMKey} {
 		if t := f.traps[trapKey{end, number}]; t != nil && t.tid == h.TID {
 			f.silence(t.trapKey)
 			return true
