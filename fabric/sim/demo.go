@@ -29,10 +29,9 @@ var ndr = wire.LinkRate{Width: wire.Width4x, Speed: wire.NDR}
 // have an adapter on every rail. There are three storage servers too, and the
 // management node mgmt01, which is the Origin.
 //
-// Four problems are planted:
+// The last adapter of gpu03 still has its factory name. Three problems are planted:
 //   - The cable from port 35 of leaf02 to spine01 runs at 2x.
 //   - The adapter "gpu06 mlx5_2" runs at HDR.
-//   - The last adapter of gpu03 still has its factory name.
 //   - Port 7 of leaf04, which leads to "gpu07 mlx5_3", counts symbol errors.
 //
 // A topology holds no counters, so the last needs [Fabric.PlantDemoCounters].

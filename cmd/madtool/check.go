@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/qp1/pm"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var config fabric.CheckConfig
+	var against string
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Find what is wrong with the fabric",
+		Long: `Find what is wrong with the fabric: slow and inactive links, error counters,
+silent nodes, duplicate GUIDs or LIDs, and no master subnet manager or several.
+
+It changes nothing. The exit status is 0 for a healthy fabric, and 3 with findings.`,
+		Example: `  madtool --sim fattree:4,2 check
+  madtool check --interval 30s         # only errors that are still growing
+  madtool check --against saved.topo   # also missing, new and moved cables`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Interval < 0 {
+				return usagef("--interval is %v, want a positive time", config.Interval)
+			}
+			if cmd.Flags().Changed("against") {
+				if config.Against, err = fabric.ReadFile(against); err != nil {
+					return fmt.Errorf("--against: %w", err)
+				}
+			}
+			config.Window = a.options.window
+			return a.withTarget(cmd.Context(), func(t *target) error { return a.check(cmd.Context(), t, config) })
+		},
+	}
+	cmd.Flags().StringVar(&against, "against", "", "expect the cabling in this topology `FILE`")
+	cmd.Flags().DurationVar(&config.Interval, "interval", 0, "watch the error counters for this `TIME`, and report only their growth")
+	completeFlag(cmd, "interval", cobra.NoFileCompletions)
+	return cmd
+}
+
+func (a *app) check(ctx context.Context, t *target, config fabric.CheckConfig) error {
+	survey, err := a.survey(ctx, t)
+	if err != nil {
+		return err
+	}
+	counters, err := pm.NewClient(ctx, t.service)
+	if err != nil {
+		return err
+	}
+	findings, checkErr := survey.Check(ctx, a.smpClient(t), counters, config)
+	if _, err := printRows(a, findingLayout(t.names), func(yield func(fabric.Finding, error) bool) {
+		for _, f := range findings {
+			if !yield(f, nil) {
+				return
+			}
+		}
+		if checkErr != nil {
+			yield(fabric.Finding{}, checkErr)
+		}
+	}); err != nil && !errors.Is(err, errClosedPipe) { // the verdict stands, whoever reads the list
+		return err
+	}
+	cables := 0
+	for range survey.Links() {
+		cables++
+	}
+	size := fmt.Sprintf("%d nodes and %d cables", len(survey.Nodes), cables)
+	switch len(findings) {
+	case 0:
+		a.notef("healthy: no findings in %s", size)
+		return nil
+	case 1:
+		return withStatus(exitPartial, fmt.Errorf("1 finding in %s", size))
+	}
+	return withStatus(exitPartial, fmt.Errorf("%d findings in %s", len(findings), size))
+}
+
+func findingLayout(names fabric.NameMap) output.Layout[fabric.Finding] {
+	layout := output.Layout[fabric.Finding]{Columns: slices.Concat(
+		[]output.Column[fabric.Finding]{output.Text("problem", func(f fabric.Finding) string { return string(f.Problem) })},
+		findingEnd("", names, func(f fabric.Finding) *fabric.Port { return f.Port }),
+		findingEnd("peer_", names, func(f fabric.Finding) *fabric.Port { return f.Port.Peer }),
+		[]output.Column[fabric.Finding]{output.Text("detail", func(f fabric.Finding) string { return f.Detail })},
+	)}
+	layout.Brief = layout.Pick("problem", "name", "port", "peer_name", "peer_port", "detail")
+	return layout
+}
+
+// findingEnd returns the columns for one end of a cable, which are empty where it is unknown.
+func findingEnd(prefix string, names fabric.NameMap, end func(fabric.Finding) *fabric.Port) []output.Column[fabric.Finding] {
+	column := func(name string, kind output.Kind, text func(*fabric.Port) string) output.Column[fabric.Finding] {
+		return output.Column[fabric.Finding]{Name: prefix + name, Kind: kind, Append: func(dst []byte, f fabric.Finding) []byte {
+			if port := end(f); port != nil {
+				dst = append(dst, text(port)...)
+			}
+			return dst
+		}}
+	}
+	return []output.Column[fabric.Finding]{
+		column("name", output.KindText, func(p *fabric.Port) string { return names.Name(p.Node.GUID, p.Node.Description) }),
+		column("port", output.KindLiteral, func(p *fabric.Port) string { return strconv.Itoa(int(p.Number)) }),
+		column("node_guid", output.KindText, func(p *fabric.Port) string { return p.Node.GUID.String() }),
+		column("lid", output.KindLiteral, func(p *fabric.Port) string { return strconv.Itoa(int(p.EndPort().LID)) }),
+	}
+}
