@@ -25,8 +25,9 @@ const (
 `
 	dotSwitch  = `height=0.6, fontsize=11, color="#0969da", fillcolor="#ddf4ff"`
 	dotBadNode = `color="#cf222e", fillcolor="#ffebe9"`
-	// A bad cable aims at the nodes' centres, so that good ones beside it do not hide it.
-	dotBadEdge = `color="#cf222e", style=dashed, penwidth=2, tailport=c, headport=c`
+	dotBadEdge = `color="#cf222e", style=dashed, penwidth=2`
+	// dotBeside keeps a second line between two nodes clear of the first, and out of the layout.
+	dotBeside = `tailport=ne, headport=nw, constraint=false`
 )
 
 // WriteDOT draws t for Graphviz's dot, with a rank for each tier of switches
@@ -145,23 +146,25 @@ func (d *drawing) drawNode(n *Node) {
 	fmt.Fprintf(d, "\t\t\"%v\" [label=\"%s\"%s]\n", n.GUID, label, style)
 }
 
-// A bundle is the cables between two nodes that share a line.
-type bundle struct{ upper, lower *Node }
+// A bundle is the good, or the bad, cables between two nodes. They share a line.
+type bundle struct {
+	upper, lower *Node
+	bad          bool
+}
 
 func (d *drawing) drawCables() {
-	var bundles, bad []bundle
+	var bundles []bundle
 	cables := map[bundle]int{}
 	for upper, lower := range d.topology.Links() {
 		if d.tiers[upper.Node] < d.tiers[lower.Node] {
 			upper, lower = lower, upper
 		}
-		b := bundle{upper.Node, lower.Node}
-		if d.fault(upper) != "" {
-			bad = append(bad, b)
-		} else if !d.folded[b.upper] && !d.folded[b.lower] {
-			if cables[b]++; cables[b] == 1 {
-				bundles = append(bundles, b)
-			}
+		if d.folded[upper.Node] || d.folded[lower.Node] {
+			continue
+		}
+		b := bundle{upper.Node, lower.Node, d.fault(upper) != ""}
+		if cables[b]++; cables[b] == 1 {
+			bundles = append(bundles, b)
 		}
 	}
 	slices.SortStableFunc(bundles, func(a, b bundle) int {
@@ -169,13 +172,15 @@ func (d *drawing) drawCables() {
 	})
 	for _, b := range bundles {
 		fmt.Fprintf(d, "\t\"%v\" -- \"%v\"", b.upper.GUID, b.lower.GUID)
-		if count := cables[b]; count > 1 {
+		switch count := cables[b]; {
+		case b.bad && cables[bundle{b.upper, b.lower, false}] > 0:
+			fmt.Fprintf(d, " [%s, %s]", dotBadEdge, dotBeside)
+		case b.bad:
+			fmt.Fprintf(d, " [%s]", dotBadEdge)
+		case count > 1:
 			fmt.Fprintf(d, " [penwidth=%d, tooltip=\"%d cables\"]", min(count, maxPenWidth), count)
 		}
 		fmt.Fprintln(d)
-	}
-	for _, b := range bad {
-		fmt.Fprintf(d, "\t\"%v\" -- \"%v\" [%s]\n", b.upper.GUID, b.lower.GUID, dotBadEdge)
 	}
 }
 

@@ -1,6 +1,10 @@
 package fabric
 
-import "github.com/madstack/madstack/mad/wire"
+import (
+	"slices"
+
+	"github.com/madstack/madstack/mad/wire"
+)
 
 // switchTiers numbers each switch by its distance from the hosts: 1 for a leaf.
 func switchTiers(t *Topology) map[*Node]int {
@@ -16,9 +20,9 @@ func switchTiers(t *Topology) map[*Node]int {
 	var queue []*Node
 	climb := func() {
 		for ; len(queue) > 0; queue = queue[1:] {
-			for _, p := range queue[0].Ports {
-				if p.Peer != nil && p.Peer.Node.Type == wire.NodeSwitch && tiers[p.Peer.Node] == 0 {
-					tiers[p.Peer.Node], queue = tiers[p.Node]+1, append(queue, p.Peer.Node)
+			for _, sw := range adjacentSwitches(queue[0]) {
+				if tiers[sw] == 0 {
+					tiers[sw], queue = tiers[queue[0]]+1, append(queue, sw)
 				}
 			}
 		}
@@ -38,12 +42,30 @@ func switchTiers(t *Topology) map[*Node]int {
 	return tiers
 }
 
-// isLeaf does not count a spine that has a management host or two beside fuller leaves.
+// isLeaf tells a leaf from a higher switch that has a management host or two.
 func isLeaf(n *Node, hosts map[*Node]int) bool {
+	const strayHosts = 2
+	near := adjacentSwitches(n)
+	if hosts[n] == 0 || slices.ContainsFunc(near, func(sw *Node) bool { return hosts[sw] > hosts[n] }) {
+		return false
+	}
+	if hosts[n] > strayHosts || len(near) == 0 {
+		return true
+	}
+	// A nearly empty leaf hangs from the same spines as a full one. A core switch joins those of several pods.
+	full := slices.DeleteFunc(adjacentSwitches(near[0]), func(sw *Node) bool { return hosts[sw] <= strayHosts })
+	return len(full) == 0 || slices.ContainsFunc(full, func(leaf *Node) bool {
+		spines := adjacentSwitches(leaf)
+		return !slices.ContainsFunc(near, func(sw *Node) bool { return !slices.Contains(spines, sw) })
+	})
+}
+
+// adjacentSwitches lists the switch at the far end of each of n's cables that has one.
+func adjacentSwitches(n *Node) (switches []*Node) {
 	for _, p := range n.Ports {
-		if p.Peer != nil && hosts[p.Peer.Node] > hosts[n] {
-			return false
+		if p.Peer != nil && p.Peer.Node.Type == wire.NodeSwitch {
+			switches = append(switches, p.Peer.Node)
 		}
 	}
-	return hosts[n] > 0
+	return switches
 }

@@ -17,17 +17,18 @@ import (
 // A topologyFormat is the value of discover's -o, which takes more formats than other commands'.
 type topologyFormat struct {
 	*output.Format
-	write func(io.Writer, *fabric.Topology) error // nil for rows
+	write     func(io.Writer, *fabric.Topology) error // nil for rows
+	isDrawing bool
 }
 
 func topologyFormats() []string { return append(output.Formats(), "topo", "dot") }
 
 func (f *topologyFormat) Set(name string) error {
-	switch f.write = nil; strings.ToLower(name) {
+	switch f.write, f.isDrawing = nil, false; strings.ToLower(name) {
 	case "topo":
 		f.write = fabric.Write
 	case "dot":
-		f.write = fabric.WriteDOT
+		f.write, f.isDrawing = fabric.WriteDOT, true
 	default:
 		if f.Format.Set(name) != nil {
 			return errors.New("want one of " + strings.Join(topologyFormats(), ", "))
@@ -54,6 +55,9 @@ printed all the same, and the exit status is 3.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if format.isDrawing && a.options.sim != "" {
+				a.options.managing = true // a drawing shows no LIDs, so no subnet manager need assign them
+			}
 			return a.withTarget(cmd.Context(), func(t *target) error {
 				topology, gaps, err := a.topologyAndGaps(cmd.Context(), t)
 				if err != nil {
