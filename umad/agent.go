@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"sync"
 	"syscall"
@@ -112,10 +113,8 @@ func (t *Transport) register(r registration) (agentID, error) {
 	}
 	err := t.ioctl(ioctlRegister, unsafe.Pointer(&r))
 	switch {
-	case errors.Is(err, syscall.EPERM), errors.Is(err, syscall.EACCES):
-		if r.qpn == 0 {
-			err = fmt.Errorf("%w: this process is not allowed QP0: %w", errors.ErrUnsupported, err)
-		}
+	case r.qpn == 0 && errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%w: this process is not allowed QP0: %w", errors.ErrUnsupported, err)
 	case errors.Is(err, syscall.EPROTONOSUPPORT):
 		err = fmt.Errorf("%w: the port has no QP%d (RoCE ports and virtual functions lack QP0)", errors.ErrUnsupported, r.qpn)
 	case errors.Is(err, syscall.ENOMEM):

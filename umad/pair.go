@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/madstack/madstack/mad"
@@ -44,8 +43,7 @@ func (h *host) otherHalf(p LocalPort) (LocalPort, bool) {
 // hasGUID reads only GIDs, which the kernel caches, so a failing adapter cannot delay it.
 func (h *host) hasGUID(device string, guid mad.GUID) bool {
 	return slices.ContainsFunc(h.dir("infiniband", device).list("ports"), func(port string) bool {
-		_, err := strconv.ParseUint(port, 10, 8)
-		return err == nil && h.dir("infiniband", device, "ports", port).gid(0).GUID() == guid
+		return h.dir("infiniband", device, "ports", port).gid(0).GUID() == guid
 	})
 }
 

@@ -99,15 +99,11 @@ func (a *app) querySMP(ctx context.Context, t *target, q smpQuery) error {
 	case *qp0.Raw:
 		return a.printRaw(attribute)
 	case *wire.NodeDescription:
-		if len(t.names) > 0 {
-			var node wire.NodeInfo
-			if err := locator.client.Get(ctx, to, &node, 0); err != nil {
-				return err
-			}
-			columns = append(columns, constantColumn("name", t.names.Name(node.NodeGUID, attribute.Description.String())))
-		} else {
-			columns = append(columns, constantColumn("name", attribute.Description.String()))
+		var node wire.NodeInfo
+		if err := locator.client.Get(ctx, to, &node, 0); err != nil {
+			return err
 		}
+		columns = append(columns, constantColumn("name", t.names.Name(node.NodeGUID, attribute.Description.String())))
 	case *wire.PortInfo:
 		rate, err := locator.client.LinkRate(ctx, to, uint8(q.modifier))
 		if err != nil {
