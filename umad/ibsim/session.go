@@ -99,11 +99,12 @@ func (s *session) join(host string) error {
 			return errors.Join(fmt.Errorf("host %q: %w; want a node's name or description, as in the net file", host, ErrUnknownHost), s.leave())
 		}
 	}
-	if errors.Is(err, errRefused) && s.routed {
+	switch {
+	case errors.Is(err, errRefused) && s.routed:
 		return ErrNoSlot
-	} else if errors.Is(err, errRefused) {
+	case errors.Is(err, errRefused):
 		return fmt.Errorf("%w: all %d are taken; on ibsim's console, Attached lists them and X frees one", ErrNoSlot, ibsimwire.MaxClients)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	if err := connectSocket(s.data, ibsimwire.SlotSocket(s.name, s.slot)); err != nil {
