@@ -133,15 +133,15 @@ func (d *drawing) drawNode(n *Node) {
 	if len(hosts) > 0 {
 		label += `\nhosts: ` + strconv.Itoa(len(hosts))
 	}
-	faults := ""
+	var faults []byte
 	for i := range n.Ports {
 		p := &n.Ports[i]
 		if fault := d.fault(p); fault != "" && d.tiers[n] <= d.tiers[p.Peer.Node] {
-			faults += fmt.Sprintf(`\nport %d: %s`, p.Number, fault)
+			faults = fmt.Appendf(faults, `\nport %d: %s`, p.Number, fault)
 		}
 	}
-	if faults != "" {
-		label, style = label+faults, style+", "+dotBadNode
+	if faults != nil {
+		label, style = label+string(faults), style+", "+dotBadNode
 	}
 	fmt.Fprintf(d, "\t\t\"%v\" [label=\"%s\"%s]\n", n.GUID, label, style)
 }

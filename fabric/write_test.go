@@ -66,7 +66,7 @@ func TestSavedTopologiesKeepLoading(t *testing.T) {
 
 func TestWritersReportAWriteError(t *testing.T) {
 	r, w := io.Pipe()
-	r.Close()
+	orPanic(0, r.Close())
 	for _, write := range []func(io.Writer, *fabric.Topology) error{fabric.Write, fabric.WriteDOT} {
 		if err := write(w, sim.Demo()); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("got %v", err)
