@@ -76,7 +76,8 @@ func (a adapter) send(m *mad.Packet) (receiver, error) {
 		if !ok {
 			return nil, fmt.Errorf("%s port %d has no GID at index %d", deviceName, from.number, to.GRH.LocalIndex)
 		}
-		grh = mad.GRH{GID: source, HopLimit: to.GRH.HopLimit, TrafficClass: to.GRH.TrafficClass, FlowLabel: to.GRH.FlowLabel}
+		p.sgid, p.dgid = source, to.GRH.GID
+		grh = mad.GRH{HopLimit: to.GRH.HopLimit, TrafficClass: to.GRH.TrafficClass, FlowLabel: to.GRH.FlowLabel}
 	}
 	if p.qp != p.frame.class().QP() {
 		return nil, nil
@@ -91,8 +92,9 @@ func (a adapter) send(m *mad.Packet) (receiver, error) {
 		m.Addr.PathBits = uint8(p.dlid & end.pathMask())
 	}
 	if p.qp != 0 {
+		grh.GID = p.sgid
 		m.Addr.GRH = grh
-		if !end.admit(&m.Addr, p.pkey, to.GRH.GID) {
+		if !end.admit(&m.Addr, p.pkey, p.dgid) {
 			return nil, nil
 		}
 	}

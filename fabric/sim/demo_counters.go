@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp1/pm"
 )
 
@@ -14,8 +15,8 @@ const (
 
 // PlantDemoCounters starts the traffic and the errors that [Demo] describes, on a fabric made from it.
 func (f *Fabric) PlantDemoCounters() error {
-	return f.changeCable("plant the demo's counters", "MF0;leaf04:MQM9700/U1", 7, func(dirty *port) error {
-		*dirty.tally(pm.SymbolErrors) = tally{base: 1873, perSecond: 3, since: time.Now()}
+	return f.changeCable("plant the demo's counters", demoDirtyHost().String(), 1, func(host *port) error {
+		*host.peer.tally(pm.SymbolErrors) = tally{base: 1873, perSecond: 3, since: time.Now()}
 		for a, b := range f.topology.Links() {
 			f.plantTraffic(a, b)
 			f.plantTraffic(b, a)
@@ -23,6 +24,9 @@ func (f *Fabric) PlantDemoCounters() error {
 		return nil
 	})
 }
+
+// demoDirtyHost returns the GUID of "gpu07 mlx5_3", as a name map could give its name to another node.
+func demoDirtyHost() mad.GUID { return Demo().Nodes[demoSpines+demoRails-1].Port(7).Peer.GUID }
 
 // plantTraffic makes one direction of a cable carry a steady load that is its own.
 func (f *Fabric) plantTraffic(from, to *fabric.Port) {

@@ -16,6 +16,7 @@ type packet struct {
 	slid, dlid mad.LID
 	qp         mad.QPN
 	pkey       mad.PKey
+	sgid, dgid mad.GID // zero without a GRH
 }
 
 // carry takes a packet from an end port to the host that receives it. If an
@@ -31,7 +32,7 @@ func (f *Fabric) carry(from *port, p *packet) *port {
 		return in
 	case h.Class == mad.ClassPerf:
 		var addr mad.Addr
-		if !in.endPort().admit(&addr, p.pkey, mad.GID{}) {
+		if !in.endPort().admit(&addr, p.pkey, p.dgid) {
 			return nil
 		}
 		p.pkey = in.endPort().pkey(int(addr.PKeyIndex))
@@ -45,7 +46,7 @@ func (f *Fabric) carry(from *port, p *packet) *port {
 	if !from.owns(p.dlid) {
 		p.dlid = from.info.BaseLID
 	}
-	p.slid, p.dlid = p.dlid, p.slid
+	p.slid, p.dlid, p.sgid, p.dgid = p.dlid, p.slid, p.dgid, p.sgid
 	return f.travel(from, p)
 }
 

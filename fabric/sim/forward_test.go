@@ -143,7 +143,7 @@ func TestForwardingByLID(t *testing.T) {
 func TestGeneralServices(t *testing.T) {
 	onLine(t, func(t *testing.T, a host) {
 		request := make([]byte, mad.Size)
-		mad.Header{Class: mad.ClassPerf, Version: 1, Method: mad.Get}.Put(request)
+		mad.Header{Class: mad.ClassCongestion, Version: 1, Method: mad.Get}.Put(request)
 		to := mad.Addr{LID: bLID + 1, QP: 1, SL: 5, PathBits: 2}
 		ask := func() error { return do(a, to, request) }
 
@@ -155,7 +155,7 @@ func TestGeneralServices(t *testing.T) {
 		wantErr(t, "with no listener", ask(), mad.StatusUnsupportedAttr)
 
 		b, arrivals := open(t, a, "b"), []mad.Packet{{Data: make([]byte, mad.Size)}}
-		listener, err := b.Listen(mad.Route{Class: mad.ClassPerf, Version: 1, Methods: mad.Methods(mad.Get)})
+		listener, err := b.Listen(mad.Route{Class: mad.ClassCongestion, Version: 1, Methods: mad.Methods(mad.Get)})
 		check(t, err)
 		a.set(farHost, &wire.PKeyTable{PKeys: [32]mad.PKey{0x8001, 3: 0x7fff}}, 0)
 		a.set(farHost, &wire.GUIDInfo{GUIDs: [8]mad.GUID{2: 0xa11a5}}, 1)
@@ -183,6 +183,21 @@ func TestGeneralServices(t *testing.T) {
 		to.PKeyIndex = 2
 		check(t, a.editPort(left, 7, func(p *wire.PortInfo) { p.PartitionEnforcementInbound = true }))
 		wantErr(t, "through a switch port outside the partition", ask(), mad.ErrTimeout)
+	})
+}
+
+func TestThePerformanceAgentChecksItsAddress(t *testing.T) {
+	onLine(t, func(t *testing.T, a host) {
+		manageLine(a)
+		request := make([]byte, mad.Size)
+		mad.Header{Class: mad.ClassPerf, Version: 1, Method: mad.Get, Attr: wire.AttrClassPortInfo}.Put(request)
+		to := mad.Addr{LID: bLID, QP: 1, GRH: mad.GRH{GID: mad.DefaultGIDPrefix.GID(0x402)}}
+		check(t, do(a, to, request))
+		to.GRH.GID = mad.DefaultGIDPrefix.GID(0xbad)
+		wantErr(t, "to another's GID", do(a, to, request), mad.ErrTimeout)
+		to.GRH = mad.GRH{}
+		a.set(farHost, &wire.PKeyTable{PKeys: [32]mad.PKey{0x8001}}, 0)
+		wantErr(t, "from another partition", do(a, to, request), mad.ErrTimeout)
 	})
 }
 

@@ -8,12 +8,12 @@
 package simtest
 
 import (
-	"io"
 	"testing"
 
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/madtest"
 )
 
 // A Subnet is a simulated fabric that belongs to a test.
@@ -41,7 +41,11 @@ func adopt(t testing.TB, f *sim.Fabric, err error) *Subnet {
 	if err != nil {
 		t.Fatal(err)
 	}
-	closeAtEnd(t, f)
+	t.Cleanup(func() {
+		if err := f.Close(); err != nil {
+			t.Error(err)
+		}
+	})
 	return &Subnet{f, t}
 }
 
@@ -52,16 +56,5 @@ func (s *Subnet) Client(host string) *mad.Service {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	service := mad.NewService(transport, mad.Config{})
-	closeAtEnd(s.t, service)
-	return service
-}
-
-func closeAtEnd(t testing.TB, c io.Closer) {
-	t.Helper()
-	t.Cleanup(func() {
-		if err := c.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+	return madtest.NewService(s.t, transport, mad.Config{})
 }
