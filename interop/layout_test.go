@@ -68,7 +68,7 @@ func readLayoutFacts(t *testing.T) []layoutFact {
 }
 
 // wireLayoutFacts returns the same facts as package wire has them, for the
-// attributes of subnet management and the SA.
+// attributes of subnet management, the SA and performance management.
 func wireLayoutFacts() []layoutFact {
 	tables := map[string][]wire.Field{
 		"SAHeader":           new(wire.SAHeader).Fields(),
@@ -80,7 +80,7 @@ func wireLayoutFacts() []layoutFact {
 	}
 	var facts []layoutFact
 	for _, d := range wire.All() {
-		if d.Class == 0 || d.Class == mad.ClassSubnLID || d.Class == mad.ClassSA {
+		if d.Class == 0 || d.Class == mad.ClassSubnLID || d.Class == mad.ClassSA || d.Class == mad.ClassPerf {
 			tables[d.Name] = d.New().Fields()
 			facts = append(facts, layoutFact{"id", d.Name, "-", uint64(d.ID), 0})
 		}

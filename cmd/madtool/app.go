@@ -51,6 +51,7 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 	}
 	a.options.register(root)
 	root.AddCommand(
+		a.countersCommand(),
 		a.discoverCommand(),
 		a.portsCommand(),
 		a.saCommand(),

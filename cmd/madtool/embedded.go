@@ -20,16 +20,24 @@ const (
 )
 
 // startSim brings up the subnet that a value of --sim describes.
-func startSim(ctx context.Context, subnet string, names fabric.NameMap, withSM bool) (*sim.Fabric, error) {
+func startSim(ctx context.Context, subnet string, names fabric.NameMap, withSM bool) (f *sim.Fabric, err error) {
 	topology, err := loadTopology(subnet)
 	if err != nil {
 		return nil, err
 	}
 	topology.Names = names
-	if !withSM {
-		return sim.New(topology, sim.Config{})
+	if withSM {
+		f, err = sim.Start(ctx, topology, sim.Config{})
+	} else {
+		f, err = sim.New(topology, sim.Config{})
 	}
-	return sim.Start(ctx, topology, sim.Config{})
+	if err != nil || subnet != demoSubnet {
+		return f, err
+	}
+	if err := f.PlantDemoCounters(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
 func loadTopology(subnet string) (*fabric.Topology, error) {

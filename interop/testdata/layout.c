@@ -402,11 +402,33 @@ static void identifiers(void)
 	fact("id", "-", IB_ATTR_PORT_INFO_EXT, 0);
 }
 
+static void performance(void)
+{
+	table("PortCounters", IB_PC_FIRST_F,
+		"port_select counter_select symbol_errors link_error_recoveries link_downed rcv_errors "
+		"rcv_remote_physical_errors rcv_switch_relay_errors xmit_discards xmit_constraint_errors "
+		"rcv_constraint_errors counter_select2 link_integrity_errors buffer_overruns vl15_dropped "
+		"xmit_data rcv_data xmit_packets rcv_packets xmit_wait");
+	// libibmad reads this one from the wrong half of a word.
+	ATTRIBUTE(PortCounters, ib_port_counters_t)
+		MEMBER(qp1_dropped, qp1_dropped);
+	fact("id", "-", IB_GSI_PORT_COUNTERS, 0);
+	table("PortCountersExtended", IB_PC_EXT_FIRST_F,
+		"port_select counter_select xmit_data rcv_data xmit_packets rcv_packets "
+		"unicast_xmit_packets unicast_rcv_packets multicast_xmit_packets multicast_rcv_packets");
+	table("PortCountersExtended", IB_PC_EXT_COUNTER_SELECT2_F,
+		"counter_select2 symbol_errors link_error_recoveries link_downed rcv_errors "
+		"rcv_remote_physical_errors rcv_switch_relay_errors xmit_discards xmit_constraint_errors "
+		"rcv_constraint_errors link_integrity_errors buffer_overruns vl15_dropped xmit_wait qp1_dropped");
+	fact("id", "-", IB_GSI_PORT_COUNTERS_EXT, 0);
+}
+
 int main(void)
 {
 	libibmad_fields();
 	attributes();
 	records();
 	identifiers();
+	performance();
 	return 0;
 }

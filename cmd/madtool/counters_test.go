@@ -1,0 +1,118 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+)
+
+const demoLeaf04 = "MF0;leaf04:MQM9700/U1"
+
+func countersTrial(t *testing.T, tr *trial, line string, status exitStatus, stderr string) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { tr.want(t.Context(), t, "--sim demo counters "+line, status, stderr) })
+}
+
+func TestCountersShowTheDemosGrowingErrors(t *testing.T) {
+	var tr trial
+	countersTrial(t, &tr, "--errors --interval 2s -o json", exitOK, "")
+	rows := tr.jsonRows(t)
+	if len(rows) != 1 {
+		t.Fatalf("got %v, want one port", rows)
+	}
+	want := map[string]any{
+		"name": demoLeaf04, "port": 7.0, "peer_name": "gpu07 mlx5_3", "peer_port": 1.0,
+		"symbol_errors": 6.0, "seconds": 2.0, "xmit_bytes": 2 * rows[0]["xmit_bytes_per_second"].(float64),
+	}
+	for key, value := range want {
+		if rows[0][key] != value || value == 0.0 {
+			t.Errorf("%s is %v, want %v", key, rows[0][key], value)
+		}
+	}
+}
+
+func TestCountersOfALIDNeedNoSweep(t *testing.T) {
+	var byName, byLID trial
+	byLID.sent = func(request []byte) {
+		if h, _ := mad.ParseHeader(request); h.Class.QP() == 0 {
+			t.Errorf("sent %+v", h)
+		}
+	}
+	countersTrial(t, &byName, demoLeaf04+" -o csv", exitOK, "")
+	lid, _, _ := strings.Cut(strings.Split(byName.stdout.String(), "\n")[1], ",")
+	countersTrial(t, &byLID, lid+" -o csv", exitOK, "")
+	if got, want := byLID.stdout.String(), byName.stdout.String(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestCountersAreResetOnlyWhenAsked(t *testing.T) {
+	for line, want := range map[string]int{"": 0, "--interval 1s": 0, "--errors --reset": 2, "3 1 --no-names --reset": 2} {
+		sets := 0
+		countersTrial(t, &trial{sent: func(request []byte) {
+			if h, _ := mad.ParseHeader(request); h.Method == mad.Set {
+				sets++
+			}
+		}}, line, exitOK, "")
+		if sets != want {
+			t.Errorf("counters %s sent %d Sets, want %d", line, sets, want)
+		}
+	}
+}
+
+func TestCountersMarkWhatIsSaturatedOrMissing(t *testing.T) {
+	for format, wants := range map[string][]string{
+		"table": {"17.2 GB+"},
+		"jsonl": {`"xmit_bytes":17179869180,`, `"xmit_wait":null`, `"saturated":["xmit_bytes",`},
+	} {
+		tr := trial{received: func(answer []byte) bool {
+			if h, err := mad.ParseHeader(answer); err == nil && h.Class == mad.ClassPerf && h.Attr == wire.AttrClassPortInfo {
+				new(wire.ClassPortInfo).Put(answer[h.Class.DataOffset():])
+			}
+			return true
+		}}
+		countersTrial(t, &tr, "3 -o "+format, exitOK, "")
+		for _, want := range wants {
+			if !strings.Contains(tr.stdout.String(), want) {
+				t.Errorf("no %s in %s", want, tr.stdout.String())
+			}
+		}
+	}
+}
+
+func TestUnreadCountersArePartial(t *testing.T) {
+	losePort7 := func(request []byte) {
+		if h, _ := mad.ParseHeader(request); h.Class == mad.ClassPerf && request[h.Class.DataOffset()+1] == 7 {
+			request[h.Class.DataOffset()+1] = 200
+		}
+	}
+	tr := &trial{sent: losePort7}
+	countersTrial(t, tr, demoLeaf04+" -o json", exitPartial, "1 of 17 ports could not be read")
+	if rows := tr.jsonRows(t); len(rows) != 16 {
+		t.Errorf("got %d rows, want 16", len(rows))
+	}
+	tr = new(trial)
+	countersTrial(t, tr, "999 1 --no-names -o json", exitPartial, "timed out")
+	if tr.stdout.Len() > 0 {
+		t.Errorf("a silent node gave %q", tr.stdout.String())
+	}
+}
+
+func TestCountersRefuseBadArguments(t *testing.T) {
+	for line, want := range map[string]struct {
+		status exitStatus
+		stderr string
+	}{
+		"3 255":          {exitUsage, "0 to 254"},
+		"--interval 0":   {exitUsage, "positive"},
+		"3 --no-names":   {exitUsage, "needs a LID and a PORT"},
+		"3 9":            {exitFailed, "has no port 9"},
+		"3 9 --no-names": {exitFailed, "port 9 of LID 3"},
+		"nobody":         {exitFailed, "no such node"},
+	} {
+		countersTrial(t, new(trial), line, want.status, want.stderr)
+	}
+}

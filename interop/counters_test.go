@@ -1,0 +1,98 @@
+//go:build interop
+
+package interop
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/madstack/madstack/internal/lab"
+)
+
+// perfqueryNames gives our key for each counter that perfquery prints on ibsim.
+var perfqueryNames = [][2]string{
+	{"LocalLinkIntegrityErrors", "link_integrity_errors"}, {"ExcessiveBufferOverrunErrors", "buffer_overruns"},
+	{"SymbolErrorCounter", "symbol_errors"}, {"LinkErrorRecoveryCounter", "link_error_recoveries"}, {"LinkDownedCounter", "link_downed"},
+	{"PortRcvErrors", "rcv_errors"}, {"PortRcvRemotePhysicalErrors", "rcv_remote_physical_errors"},
+	{"PortRcvSwitchRelayErrors", "rcv_switch_relay_errors"}, {"PortXmitDiscards", "xmit_discards"},
+	{"PortXmitConstraintErrors", "xmit_constraint_errors"}, {"PortRcvConstraintErrors", "rcv_constraint_errors"},
+	{"VL15Dropped", "vl15_dropped"}, {"PortXmitWait", "xmit_wait"},
+	{"PortXmitData", "xmit_bytes"}, {"PortRcvData", "rcv_bytes"}, {"PortXmitPkts", "xmit_packets"}, {"PortRcvPkts", "rcv_packets"},
+	{"PortUnicastXmitPkts", "unicast_xmit_packets"}, {"PortUnicastRcvPkts", "unicast_rcv_packets"},
+	{"PortMulticastXmitPkts", "multicast_xmit_packets"}, {"PortMulticastRcvPkts", "multicast_rcv_packets"},
+}
+
+const firstExtendedCounter = 13 // of perfqueryNames
+
+// Two faults of ibsim's extended counters, which perfquery meets too.
+const (
+	ibsimNeverReports = "PortMulticastRcvPkts"
+	ibsimNeverResets  = "PortRcvPkts"
+)
+
+var perfqueryLine = regexp.MustCompile(`(?m)^(\w+):\.+(\d+)$`)
+
+// perfqueryCounters merges a port's basic and extended counters.
+func perfqueryCounters(t *testing.T, s *lab.Subnet, lid, port string) map[string]uint64 {
+	t.Helper()
+	counters := map[string]uint64{}
+	for _, args := range [][]string{{lid, port}, {"-x", lid, port}} {
+		result := s.Stock("perfquery", args...)
+		if result.ExitCode != 0 {
+			t.Fatalf("perfquery %v: %+v", args, result)
+		}
+		for _, match := range perfqueryLine.FindAllStringSubmatch(result.Stdout, -1) {
+			counters[match[1]], _ = strconv.ParseUint(match[2], 10, 64)
+		}
+	}
+	return counters
+}
+
+func TestCountersAgreeWithPerfquery(t *testing.T) {
+	s := lab.StartIbsim(t, lab.FatTree(t, 4, 2))
+	s.StartOpenSM()
+	const node, port = "leaf1-1", "2" // no MAD of this test crosses it
+	for i, names := range perfqueryNames {
+		attribute, value := "PortCounters", uint64(i+1)
+		if i >= firstExtendedCounter {
+			attribute, value = "PortCountersExtended", value<<33+value
+		}
+		s.Console(fmt.Sprintf("PerformanceSet %q[%s] %s.%s=%d", node, port, attribute, names[0], value))
+	}
+	read := func(args ...string) map[string]json.RawMessage {
+		result := runMadtool(t, s, append([]string{"counters", "-o", "jsonl"}, args...)...)
+		var row map[string]json.RawMessage
+		if err := json.Unmarshal([]byte(result.Stdout), &row); err != nil || result.ExitCode != 0 {
+			t.Fatalf("%v: %+v", err, result)
+		}
+		return row
+	}
+	ours := read(node, port)
+	lid := string(ours["lid"])
+	theirs := perfqueryCounters(t, s, lid, port)
+	for _, names := range perfqueryNames {
+		want := theirs[names[0]]
+		if strings.HasSuffix(names[1], "_bytes") {
+			want *= 4
+		}
+		if got := string(ours[names[1]]); got != strconv.FormatUint(want, 10) || want == 0 && names[0] != ibsimNeverReports {
+			t.Errorf("%s is %s; by perfquery it is %d", names[1], got, want)
+		}
+	}
+	if got := string(ours["qp1_dropped"]); got != "null" {
+		t.Errorf("qp1_dropped is %s, but ibsim does not count it", got)
+	}
+	if bySA := read(lid, port, "--reset"); string(bySA["peer_name"]) != string(ours["peer_name"]) {
+		t.Errorf("the peer is %s by LID, and %s by name", bySA["peer_name"], ours["peer_name"])
+	}
+	theirs = perfqueryCounters(t, s, lid, port)
+	for _, names := range perfqueryNames {
+		if left, ok := theirs[names[0]]; left != 0 && names[0] != ibsimNeverResets || !ok {
+			t.Errorf("%s is %d after a reset", names[0], left)
+		}
+	}
+}
