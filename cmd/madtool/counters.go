@@ -38,8 +38,8 @@ func (a *app) countersCommand() *cobra.Command {
 In a table, a + follows a counter that has stopped at its limit, and a counter
 that the port lacks is left out. Only --reset changes anything.`,
 		Example: `  madtool --sim demo counters --errors
-  madtool --sim demo counters "MF0;leaf02:MQM9700/U1" --interval 1s
-  madtool --sim demo counters "gpu01 mlx5_0" -o json`,
+  madtool --sim demo counters 13 --interval 100ms
+  madtool --sim demo counters 13 35 -o json`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
