@@ -10,6 +10,17 @@ import (
 
 // The attribute identifiers. Each has its meaning only within its class.
 const (
+	AttrCMRequest            mad.AttrID = 0x0010
+	AttrCMReceipt            mad.AttrID = 0x0011
+	AttrCMReject             mad.AttrID = 0x0012
+	AttrCMReply              mad.AttrID = 0x0013
+	AttrCMReady              mad.AttrID = 0x0014
+	AttrCMDisconnect         mad.AttrID = 0x0015
+	AttrCMDisconnectReply    mad.AttrID = 0x0016
+	AttrCMLookup             mad.AttrID = 0x0017
+	AttrCMLookupReply        mad.AttrID = 0x0018
+	AttrCMAlternatePath      mad.AttrID = 0x0019
+	AttrCMAlternatePathReply mad.AttrID = 0x001a
 	AttrClassPortInfo        mad.AttrID = 0x0001
 	AttrNotice               mad.AttrID = 0x0002
 	AttrInformInfo           mad.AttrID = 0x0003
@@ -48,6 +59,519 @@ const (
 	AttrPortInfoExtended     mad.AttrID = 0x0033
 	AttrMellanoxPortInfo     mad.AttrID = 0xff90
 )
+
+// Size returns 44.
+func (*CMPath) Size() int { return 44 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMPath) Put(b []byte) {
+	w := (*[44]byte)(b)
+	*w = [44]byte{}
+	binary.BigEndian.PutUint16(w[0:], uint16(x.LocalLID))
+	binary.BigEndian.PutUint16(w[2:], uint16(x.RemoteLID))
+	*(*mad.GID)(w[4:]) = x.LocalGID
+	*(*mad.GID)(w[20:]) = x.RemoteGID
+	w[36] |= uint8(x.FlowLabel >> 12)
+	w[37] |= uint8(x.FlowLabel >> 4)
+	w[38] |= uint8(x.FlowLabel) & 0xf << 4
+	w[39] |= uint8(x.Rate) & 0x3f
+	w[40] = x.TrafficClass
+	w[41] = x.HopLimit
+	w[42] |= uint8(x.SL) & 0xf << 4
+	w[42] |= bit(x.SubnetLocal) << 3
+	w[43] |= uint8(x.AckTimeout) & 0x1f << 3
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMPath) Decode(b []byte) error {
+	if len(b) < 44 {
+		return errShort("CMPath", len(b), 44)
+	}
+	w := (*[44]byte)(b)
+	x.LocalLID = mad.LID(binary.BigEndian.Uint16(w[0:]))
+	x.RemoteLID = mad.LID(binary.BigEndian.Uint16(w[2:]))
+	x.LocalGID = mad.GID(w[4:])
+	x.RemoteGID = mad.GID(w[20:])
+	x.FlowLabel = binary.BigEndian.Uint32(w[35:]) >> 4 & 0xfffff
+	x.Rate = Rate(w[39] & 0x3f)
+	x.TrafficClass = w[40]
+	x.HopLimit = w[41]
+	x.SL = mad.SL(w[42] >> 4)
+	x.SubnetLocal = w[42]>>3&0x1 != 0
+	x.AckTimeout = TimeCode(w[43] >> 3)
+	return nil
+}
+
+// AttrID returns [AttrCMRequest].
+func (*CMRequest) AttrID() mad.AttrID { return AttrCMRequest }
+
+// Size returns 232.
+func (*CMRequest) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMRequest) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	w[5] |= uint8(x.VendorID >> 16)
+	w[6] |= uint8(x.VendorID >> 8)
+	w[7] |= uint8(x.VendorID)
+	binary.BigEndian.PutUint64(w[8:], x.ServiceID)
+	binary.BigEndian.PutUint64(w[16:], uint64(x.LocalCAGUID))
+	binary.BigEndian.PutUint32(w[28:], x.LocalQKey)
+	w[32] |= uint8(x.LocalQPN >> 16)
+	w[33] |= uint8(x.LocalQPN >> 8)
+	w[34] |= uint8(x.LocalQPN)
+	w[35] = x.ResponderResources
+	w[36] |= uint8(x.LocalEECN >> 16)
+	w[37] |= uint8(x.LocalEECN >> 8)
+	w[38] |= uint8(x.LocalEECN)
+	w[39] = x.InitiatorDepth
+	w[40] |= uint8(x.RemoteEECN >> 16)
+	w[41] |= uint8(x.RemoteEECN >> 8)
+	w[42] |= uint8(x.RemoteEECN)
+	w[43] |= uint8(x.RemoteResponseTimeout) & 0x1f << 3
+	w[43] |= x.TransportType & 0x3 << 1
+	w[43] |= bit(x.FlowControl)
+	w[44] |= uint8(x.StartingPSN >> 16)
+	w[45] |= uint8(x.StartingPSN >> 8)
+	w[46] |= uint8(x.StartingPSN)
+	w[47] |= uint8(x.LocalResponseTimeout) & 0x1f << 3
+	w[47] |= x.RetryCount & 0x7
+	binary.BigEndian.PutUint16(w[48:], uint16(x.PKey))
+	w[50] |= uint8(x.MTU) & 0xf << 4
+	w[50] |= bit(x.RDCExists) << 3
+	w[50] |= x.RNRRetryCount & 0x7
+	w[51] |= x.MaxCMRetries & 0xf << 4
+	w[51] |= bit(x.SRQ) << 3
+	w[51] |= x.ExtendedTransportType & 0x7
+	binary.BigEndian.PutUint16(w[52:], uint16(x.CMPath.LocalLID))
+	binary.BigEndian.PutUint16(w[54:], uint16(x.CMPath.RemoteLID))
+	*(*mad.GID)(w[56:]) = x.CMPath.LocalGID
+	*(*mad.GID)(w[72:]) = x.CMPath.RemoteGID
+	w[88] |= uint8(x.CMPath.FlowLabel >> 12)
+	w[89] |= uint8(x.CMPath.FlowLabel >> 4)
+	w[90] |= uint8(x.CMPath.FlowLabel) & 0xf << 4
+	w[91] |= uint8(x.CMPath.Rate) & 0x3f
+	w[92] = x.CMPath.TrafficClass
+	w[93] = x.CMPath.HopLimit
+	w[94] |= uint8(x.CMPath.SL) & 0xf << 4
+	w[94] |= bit(x.CMPath.SubnetLocal) << 3
+	w[95] |= uint8(x.CMPath.AckTimeout) & 0x1f << 3
+	*(*[44]byte)(w[96:]) = x.AlternatePath
+	*(*[92]byte)(w[140:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMRequest) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMRequest", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.VendorID = mad.OUI(binary.BigEndian.Uint32(w[4:]) & 0xffffff)
+	x.ServiceID = binary.BigEndian.Uint64(w[8:])
+	x.LocalCAGUID = mad.GUID(binary.BigEndian.Uint64(w[16:]))
+	x.LocalQKey = binary.BigEndian.Uint32(w[28:])
+	x.LocalQPN = mad.QPN(binary.BigEndian.Uint32(w[31:]) & 0xffffff)
+	x.ResponderResources = w[35]
+	x.LocalEECN = binary.BigEndian.Uint32(w[35:]) & 0xffffff
+	x.InitiatorDepth = w[39]
+	x.RemoteEECN = binary.BigEndian.Uint32(w[39:]) & 0xffffff
+	x.RemoteResponseTimeout = TimeCode(w[43] >> 3)
+	x.TransportType = w[43] >> 1 & 0x3
+	x.FlowControl = w[43]&0x1 != 0
+	x.StartingPSN = binary.BigEndian.Uint32(w[43:]) & 0xffffff
+	x.LocalResponseTimeout = TimeCode(w[47] >> 3)
+	x.RetryCount = w[47] & 0x7
+	x.PKey = mad.PKey(binary.BigEndian.Uint16(w[48:]))
+	x.MTU = MTU(w[50] >> 4)
+	x.RDCExists = w[50]>>3&0x1 != 0
+	x.RNRRetryCount = w[50] & 0x7
+	x.MaxCMRetries = w[51] >> 4
+	x.SRQ = w[51]>>3&0x1 != 0
+	x.ExtendedTransportType = w[51] & 0x7
+	x.CMPath.LocalLID = mad.LID(binary.BigEndian.Uint16(w[52:]))
+	x.CMPath.RemoteLID = mad.LID(binary.BigEndian.Uint16(w[54:]))
+	x.CMPath.LocalGID = mad.GID(w[56:])
+	x.CMPath.RemoteGID = mad.GID(w[72:])
+	x.CMPath.FlowLabel = binary.BigEndian.Uint32(w[87:]) >> 4 & 0xfffff
+	x.CMPath.Rate = Rate(w[91] & 0x3f)
+	x.CMPath.TrafficClass = w[92]
+	x.CMPath.HopLimit = w[93]
+	x.CMPath.SL = mad.SL(w[94] >> 4)
+	x.CMPath.SubnetLocal = w[94]>>3&0x1 != 0
+	x.CMPath.AckTimeout = TimeCode(w[95] >> 3)
+	x.AlternatePath = [44]byte(w[96:])
+	x.PrivateData = [92]byte(w[140:])
+	return nil
+}
+
+// AttrID returns [AttrCMReceipt].
+func (*CMReceipt) AttrID() mad.AttrID { return AttrCMReceipt }
+
+// Size returns 232.
+func (*CMReceipt) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMReceipt) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	w[8] |= x.Message & 0x3 << 6
+	w[9] |= uint8(x.ServiceTimeout) & 0x1f << 3
+	*(*[222]byte)(w[10:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMReceipt) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMReceipt", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.Message = w[8] >> 6
+	x.ServiceTimeout = TimeCode(w[9] >> 3)
+	x.PrivateData = [222]byte(w[10:])
+	return nil
+}
+
+// AttrID returns [AttrCMReject].
+func (*CMReject) AttrID() mad.AttrID { return AttrCMReject }
+
+// Size returns 232.
+func (*CMReject) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMReject) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	w[8] |= x.Message & 0x3 << 6
+	w[9] |= x.InfoLength & 0x7f << 1
+	binary.BigEndian.PutUint16(w[10:], uint16(x.Reason))
+	*(*[72]byte)(w[12:]) = x.Info
+	*(*[148]byte)(w[84:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMReject) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMReject", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.Message = w[8] >> 6
+	x.InfoLength = w[9] >> 1
+	x.Reason = RejectReason(binary.BigEndian.Uint16(w[10:]))
+	x.Info = [72]byte(w[12:])
+	x.PrivateData = [148]byte(w[84:])
+	return nil
+}
+
+// AttrID returns [AttrCMReply].
+func (*CMReply) AttrID() mad.AttrID { return AttrCMReply }
+
+// Size returns 232.
+func (*CMReply) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMReply) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	binary.BigEndian.PutUint32(w[8:], x.LocalQKey)
+	w[12] |= uint8(x.LocalQPN >> 16)
+	w[13] |= uint8(x.LocalQPN >> 8)
+	w[14] |= uint8(x.LocalQPN)
+	w[16] |= uint8(x.LocalEECN >> 16)
+	w[17] |= uint8(x.LocalEECN >> 8)
+	w[18] |= uint8(x.LocalEECN)
+	w[20] |= uint8(x.StartingPSN >> 16)
+	w[21] |= uint8(x.StartingPSN >> 8)
+	w[22] |= uint8(x.StartingPSN)
+	w[24] = x.ResponderResources
+	w[25] = x.InitiatorDepth
+	w[26] |= uint8(x.TargetAckDelay) & 0x1f << 3
+	w[26] |= x.Failover & 0x3 << 1
+	w[26] |= bit(x.FlowControl)
+	w[27] |= x.RNRRetryCount & 0x7 << 5
+	w[27] |= bit(x.SRQ) << 4
+	binary.BigEndian.PutUint64(w[28:], uint64(x.LocalCAGUID))
+	*(*[196]byte)(w[36:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMReply) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMReply", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.LocalQKey = binary.BigEndian.Uint32(w[8:])
+	x.LocalQPN = mad.QPN(binary.BigEndian.Uint32(w[11:]) & 0xffffff)
+	x.LocalEECN = binary.BigEndian.Uint32(w[15:]) & 0xffffff
+	x.StartingPSN = binary.BigEndian.Uint32(w[19:]) & 0xffffff
+	x.ResponderResources = w[24]
+	x.InitiatorDepth = w[25]
+	x.TargetAckDelay = TimeCode(w[26] >> 3)
+	x.Failover = w[26] >> 1 & 0x3
+	x.FlowControl = w[26]&0x1 != 0
+	x.RNRRetryCount = w[27] >> 5
+	x.SRQ = w[27]>>4&0x1 != 0
+	x.LocalCAGUID = mad.GUID(binary.BigEndian.Uint64(w[28:]))
+	x.PrivateData = [196]byte(w[36:])
+	return nil
+}
+
+// AttrID returns [AttrCMReady].
+func (*CMReady) AttrID() mad.AttrID { return AttrCMReady }
+
+// Size returns 232.
+func (*CMReady) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMReady) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	*(*[224]byte)(w[8:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMReady) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMReady", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.PrivateData = [224]byte(w[8:])
+	return nil
+}
+
+// AttrID returns [AttrCMDisconnect].
+func (*CMDisconnect) AttrID() mad.AttrID { return AttrCMDisconnect }
+
+// Size returns 232.
+func (*CMDisconnect) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMDisconnect) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	w[8] |= uint8(x.RemoteQPN >> 16)
+	w[9] |= uint8(x.RemoteQPN >> 8)
+	w[10] |= uint8(x.RemoteQPN)
+	*(*[220]byte)(w[12:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMDisconnect) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMDisconnect", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.RemoteQPN = mad.QPN(binary.BigEndian.Uint32(w[7:]) & 0xffffff)
+	x.PrivateData = [220]byte(w[12:])
+	return nil
+}
+
+// AttrID returns [AttrCMDisconnectReply].
+func (*CMDisconnectReply) AttrID() mad.AttrID { return AttrCMDisconnectReply }
+
+// Size returns 232.
+func (*CMDisconnectReply) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMDisconnectReply) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	*(*[224]byte)(w[8:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMDisconnectReply) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMDisconnectReply", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.PrivateData = [224]byte(w[8:])
+	return nil
+}
+
+// AttrID returns [AttrCMLookup].
+func (*CMLookup) AttrID() mad.AttrID { return AttrCMLookup }
+
+// Size returns 232.
+func (*CMLookup) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMLookup) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.RequestID))
+	binary.BigEndian.PutUint16(w[4:], uint16(x.PKey))
+	binary.BigEndian.PutUint64(w[8:], x.ServiceID)
+	*(*[216]byte)(w[16:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMLookup) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMLookup", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.RequestID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.PKey = mad.PKey(binary.BigEndian.Uint16(w[4:]))
+	x.ServiceID = binary.BigEndian.Uint64(w[8:])
+	x.PrivateData = [216]byte(w[16:])
+	return nil
+}
+
+// AttrID returns [AttrCMLookupReply].
+func (*CMLookupReply) AttrID() mad.AttrID { return AttrCMLookupReply }
+
+// Size returns 232.
+func (*CMLookupReply) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMLookupReply) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.RequestID))
+	w[4] = x.Status
+	w[5] = x.InfoLength
+	w[8] |= uint8(x.QPN >> 16)
+	w[9] |= uint8(x.QPN >> 8)
+	w[10] |= uint8(x.QPN)
+	binary.BigEndian.PutUint64(w[12:], x.ServiceID)
+	binary.BigEndian.PutUint32(w[20:], x.QKey)
+	*(*[72]byte)(w[24:]) = x.Info
+	*(*[136]byte)(w[96:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMLookupReply) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMLookupReply", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.RequestID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.Status = w[4]
+	x.InfoLength = w[5]
+	x.QPN = mad.QPN(binary.BigEndian.Uint32(w[7:]) & 0xffffff)
+	x.ServiceID = binary.BigEndian.Uint64(w[12:])
+	x.QKey = binary.BigEndian.Uint32(w[20:])
+	x.Info = [72]byte(w[24:])
+	x.PrivateData = [136]byte(w[96:])
+	return nil
+}
+
+// AttrID returns [AttrCMAlternatePath].
+func (*CMAlternatePath) AttrID() mad.AttrID { return AttrCMAlternatePath }
+
+// Size returns 232.
+func (*CMAlternatePath) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMAlternatePath) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	w[12] |= uint8(x.RemoteQPN >> 16)
+	w[13] |= uint8(x.RemoteQPN >> 8)
+	w[14] |= uint8(x.RemoteQPN)
+	w[15] |= uint8(x.RemoteResponseTimeout) & 0x1f << 3
+	binary.BigEndian.PutUint16(w[20:], uint16(x.LocalLID))
+	binary.BigEndian.PutUint16(w[22:], uint16(x.RemoteLID))
+	*(*mad.GID)(w[24:]) = x.LocalGID
+	*(*mad.GID)(w[40:]) = x.RemoteGID
+	w[56] |= uint8(x.FlowLabel >> 12)
+	w[57] |= uint8(x.FlowLabel >> 4)
+	w[58] |= uint8(x.FlowLabel) & 0xf << 4
+	w[59] = x.TrafficClass
+	w[60] = x.HopLimit
+	w[61] |= uint8(x.Rate) & 0x3f
+	w[62] |= uint8(x.SL) & 0xf << 4
+	w[62] |= bit(x.SubnetLocal) << 3
+	w[63] |= uint8(x.AckTimeout) & 0x1f << 3
+	*(*[168]byte)(w[64:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMAlternatePath) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMAlternatePath", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.RemoteQPN = mad.QPN(binary.BigEndian.Uint32(w[11:]) & 0xffffff)
+	x.RemoteResponseTimeout = TimeCode(w[15] >> 3)
+	x.LocalLID = mad.LID(binary.BigEndian.Uint16(w[20:]))
+	x.RemoteLID = mad.LID(binary.BigEndian.Uint16(w[22:]))
+	x.LocalGID = mad.GID(w[24:])
+	x.RemoteGID = mad.GID(w[40:])
+	x.FlowLabel = binary.BigEndian.Uint32(w[55:]) >> 4 & 0xfffff
+	x.TrafficClass = w[59]
+	x.HopLimit = w[60]
+	x.Rate = Rate(w[61] & 0x3f)
+	x.SL = mad.SL(w[62] >> 4)
+	x.SubnetLocal = w[62]>>3&0x1 != 0
+	x.AckTimeout = TimeCode(w[63] >> 3)
+	x.PrivateData = [168]byte(w[64:])
+	return nil
+}
+
+// AttrID returns [AttrCMAlternatePathReply].
+func (*CMAlternatePathReply) AttrID() mad.AttrID { return AttrCMAlternatePathReply }
+
+// Size returns 232.
+func (*CMAlternatePathReply) Size() int { return 232 }
+
+// Put encodes x as [Attribute] describes.
+func (x *CMAlternatePathReply) Put(b []byte) {
+	w := (*[232]byte)(b)
+	*w = [232]byte{}
+	binary.BigEndian.PutUint32(w[0:], uint32(x.LocalID))
+	binary.BigEndian.PutUint32(w[4:], uint32(x.RemoteID))
+	w[8] = x.InfoLength
+	w[9] = x.Status
+	*(*[72]byte)(w[12:]) = x.Info
+	*(*[148]byte)(w[84:]) = x.PrivateData
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *CMAlternatePathReply) Decode(b []byte) error {
+	if len(b) < 232 {
+		return errShort("CMAlternatePathReply", len(b), 232)
+	}
+	w := (*[232]byte)(b)
+	x.LocalID = CommID(binary.BigEndian.Uint32(w[0:]))
+	x.RemoteID = CommID(binary.BigEndian.Uint32(w[4:]))
+	x.InfoLength = w[8]
+	x.Status = w[9]
+	x.Info = [72]byte(w[12:])
+	x.PrivateData = [148]byte(w[84:])
+	return nil
+}
 
 // AttrID returns [AttrClassPortInfo].
 func (*ClassPortInfo) AttrID() mad.AttrID { return AttrClassPortInfo }

@@ -8,6 +8,17 @@ var descriptors = []Descriptor{
 	{"ClassPortInfo", 0, AttrClassPortInfo, 72, func() Attribute { return new(ClassPortInfo) }},
 	{"Notice", 0, AttrNotice, 80, func() Attribute { return new(Notice) }},
 	{"InformInfo", 0, AttrInformInfo, 36, func() Attribute { return new(InformInfo) }},
+	{"CMRequest", mad.ClassCM, AttrCMRequest, 232, func() Attribute { return new(CMRequest) }},
+	{"CMReceipt", mad.ClassCM, AttrCMReceipt, 232, func() Attribute { return new(CMReceipt) }},
+	{"CMReject", mad.ClassCM, AttrCMReject, 232, func() Attribute { return new(CMReject) }},
+	{"CMReply", mad.ClassCM, AttrCMReply, 232, func() Attribute { return new(CMReply) }},
+	{"CMReady", mad.ClassCM, AttrCMReady, 232, func() Attribute { return new(CMReady) }},
+	{"CMDisconnect", mad.ClassCM, AttrCMDisconnect, 232, func() Attribute { return new(CMDisconnect) }},
+	{"CMDisconnectReply", mad.ClassCM, AttrCMDisconnectReply, 232, func() Attribute { return new(CMDisconnectReply) }},
+	{"CMLookup", mad.ClassCM, AttrCMLookup, 232, func() Attribute { return new(CMLookup) }},
+	{"CMLookupReply", mad.ClassCM, AttrCMLookupReply, 232, func() Attribute { return new(CMLookupReply) }},
+	{"CMAlternatePath", mad.ClassCM, AttrCMAlternatePath, 232, func() Attribute { return new(CMAlternatePath) }},
+	{"CMAlternatePathReply", mad.ClassCM, AttrCMAlternatePathReply, 232, func() Attribute { return new(CMAlternatePathReply) }},
 	{"PortCounters", mad.ClassPerf, AttrPortCounters, 44, func() Attribute { return new(PortCounters) }},
 	{"PortCountersExtended", mad.ClassPerf, AttrPortCountersExtended, 184, func() Attribute { return new(PortCountersExtended) }},
 	{"NodeRecord", mad.ClassSA, AttrNodeRecord, 108, func() Attribute { return new(NodeRecord) }},
@@ -42,6 +53,196 @@ var descriptors = []Descriptor{
 	{"LEDInfo", mad.ClassSubnLID, AttrLEDInfo, 4, func() Attribute { return new(LEDInfo) }},
 	{"PortInfoExtended", mad.ClassSubnLID, AttrPortInfoExtended, 64, func() Attribute { return new(PortInfoExtended) }},
 	{"MellanoxPortInfo", mad.ClassSubnLID, AttrMellanoxPortInfo, 64, func() Attribute { return new(MellanoxPortInfo) }},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMPath) Fields() []Field { return fieldsOfCMPath }
+
+var fieldsOfCMPath = []Field{
+	{Name: "local_lid", Offset: 0, Width: 16, style: styleDecimal},
+	{Name: "remote_lid", Offset: 16, Width: 16, style: styleDecimal},
+	{Name: "local_gid", Offset: 32, Width: 128, style: styleGID},
+	{Name: "remote_gid", Offset: 160, Width: 128, style: styleGID},
+	{Name: "flow_label", Offset: 288, Width: 20, style: styleDecimal},
+	{Name: "rate", Offset: 314, Width: 6, style: styleRate, names: &rateNames},
+	{Name: "traffic_class", Offset: 320, Width: 8, style: styleDecimal},
+	{Name: "hop_limit", Offset: 328, Width: 8, style: styleDecimal},
+	{Name: "sl", Offset: 336, Width: 4, style: styleDecimal},
+	{Name: "subnet_local", Offset: 340, Width: 1, style: styleBool},
+	{Name: "ack_timeout", Offset: 344, Width: 5, style: styleDecimal},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMRequest) Fields() []Field { return fieldsOfCMRequest }
+
+var fieldsOfCMRequest = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "vendor_id", Offset: 40, Width: 24, style: styleDecimal},
+	{Name: "service_id", Offset: 64, Width: 64, style: styleHex},
+	{Name: "local_ca_guid", Offset: 128, Width: 64, style: styleHex},
+	{Name: "local_qkey", Offset: 224, Width: 32, style: styleHex},
+	{Name: "local_qpn", Offset: 256, Width: 24, style: styleDecimal},
+	{Name: "responder_resources", Offset: 280, Width: 8, style: styleDecimal},
+	{Name: "local_eecn", Offset: 288, Width: 24, style: styleDecimal},
+	{Name: "initiator_depth", Offset: 312, Width: 8, style: styleDecimal},
+	{Name: "remote_eecn", Offset: 320, Width: 24, style: styleDecimal},
+	{Name: "remote_response_timeout", Offset: 344, Width: 5, style: styleDecimal},
+	{Name: "transport_type", Offset: 349, Width: 2, style: styleDecimal},
+	{Name: "flow_control", Offset: 351, Width: 1, style: styleBool},
+	{Name: "starting_psn", Offset: 352, Width: 24, style: styleDecimal},
+	{Name: "local_response_timeout", Offset: 376, Width: 5, style: styleDecimal},
+	{Name: "retry_count", Offset: 381, Width: 3, style: styleDecimal},
+	{Name: "pkey", Offset: 384, Width: 16, style: styleHex},
+	{Name: "mtu", Offset: 400, Width: 4, style: styleMTU, names: &mtuNames},
+	{Name: "rdc_exists", Offset: 404, Width: 1, style: styleBool},
+	{Name: "rnr_retry_count", Offset: 405, Width: 3, style: styleDecimal},
+	{Name: "max_cm_retries", Offset: 408, Width: 4, style: styleDecimal},
+	{Name: "srq", Offset: 412, Width: 1, style: styleBool},
+	{Name: "extended_transport_type", Offset: 413, Width: 3, style: styleDecimal},
+	{Name: "local_lid", Offset: 416, Width: 16, style: styleDecimal},
+	{Name: "remote_lid", Offset: 432, Width: 16, style: styleDecimal},
+	{Name: "local_gid", Offset: 448, Width: 128, style: styleGID},
+	{Name: "remote_gid", Offset: 576, Width: 128, style: styleGID},
+	{Name: "flow_label", Offset: 704, Width: 20, style: styleDecimal},
+	{Name: "rate", Offset: 730, Width: 6, style: styleRate, names: &rateNames},
+	{Name: "traffic_class", Offset: 736, Width: 8, style: styleDecimal},
+	{Name: "hop_limit", Offset: 744, Width: 8, style: styleDecimal},
+	{Name: "sl", Offset: 752, Width: 4, style: styleDecimal},
+	{Name: "subnet_local", Offset: 756, Width: 1, style: styleBool},
+	{Name: "ack_timeout", Offset: 760, Width: 5, style: styleDecimal},
+	{Name: "alternate_path", Offset: 768, Width: 352, style: styleBytes},
+	{Name: "private_data", Offset: 1120, Width: 736, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMReceipt) Fields() []Field { return fieldsOfCMReceipt }
+
+var fieldsOfCMReceipt = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "message", Offset: 64, Width: 2, style: styleDecimal},
+	{Name: "service_timeout", Offset: 72, Width: 5, style: styleDecimal},
+	{Name: "private_data", Offset: 80, Width: 1776, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMReject) Fields() []Field { return fieldsOfCMReject }
+
+var fieldsOfCMReject = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "message", Offset: 64, Width: 2, style: styleDecimal},
+	{Name: "info_length", Offset: 72, Width: 7, style: styleDecimal},
+	{Name: "reason", Offset: 80, Width: 16, style: styleEnum, names: &rejectReasonNames},
+	{Name: "info", Offset: 96, Width: 576, style: styleBytes},
+	{Name: "private_data", Offset: 672, Width: 1184, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMReply) Fields() []Field { return fieldsOfCMReply }
+
+var fieldsOfCMReply = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "local_qkey", Offset: 64, Width: 32, style: styleHex},
+	{Name: "local_qpn", Offset: 96, Width: 24, style: styleDecimal},
+	{Name: "local_eecn", Offset: 128, Width: 24, style: styleDecimal},
+	{Name: "starting_psn", Offset: 160, Width: 24, style: styleDecimal},
+	{Name: "responder_resources", Offset: 192, Width: 8, style: styleDecimal},
+	{Name: "initiator_depth", Offset: 200, Width: 8, style: styleDecimal},
+	{Name: "target_ack_delay", Offset: 208, Width: 5, style: styleDecimal},
+	{Name: "failover", Offset: 213, Width: 2, style: styleDecimal},
+	{Name: "flow_control", Offset: 215, Width: 1, style: styleBool},
+	{Name: "rnr_retry_count", Offset: 216, Width: 3, style: styleDecimal},
+	{Name: "srq", Offset: 219, Width: 1, style: styleBool},
+	{Name: "local_ca_guid", Offset: 224, Width: 64, style: styleHex},
+	{Name: "private_data", Offset: 288, Width: 1568, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMReady) Fields() []Field { return fieldsOfCMReady }
+
+var fieldsOfCMReady = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "private_data", Offset: 64, Width: 1792, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMDisconnect) Fields() []Field { return fieldsOfCMDisconnect }
+
+var fieldsOfCMDisconnect = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "remote_qpn", Offset: 64, Width: 24, style: styleDecimal},
+	{Name: "private_data", Offset: 96, Width: 1760, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMDisconnectReply) Fields() []Field { return fieldsOfCMDisconnectReply }
+
+var fieldsOfCMDisconnectReply = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "private_data", Offset: 64, Width: 1792, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMLookup) Fields() []Field { return fieldsOfCMLookup }
+
+var fieldsOfCMLookup = []Field{
+	{Name: "request_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "pkey", Offset: 32, Width: 16, style: styleHex},
+	{Name: "service_id", Offset: 64, Width: 64, style: styleHex},
+	{Name: "private_data", Offset: 128, Width: 1728, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMLookupReply) Fields() []Field { return fieldsOfCMLookupReply }
+
+var fieldsOfCMLookupReply = []Field{
+	{Name: "request_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "status", Offset: 32, Width: 8, style: styleDecimal},
+	{Name: "info_length", Offset: 40, Width: 8, style: styleDecimal},
+	{Name: "qpn", Offset: 64, Width: 24, style: styleDecimal},
+	{Name: "service_id", Offset: 96, Width: 64, style: styleHex},
+	{Name: "qkey", Offset: 160, Width: 32, style: styleHex},
+	{Name: "info", Offset: 192, Width: 576, style: styleBytes},
+	{Name: "private_data", Offset: 768, Width: 1088, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMAlternatePath) Fields() []Field { return fieldsOfCMAlternatePath }
+
+var fieldsOfCMAlternatePath = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "remote_qpn", Offset: 96, Width: 24, style: styleDecimal},
+	{Name: "remote_response_timeout", Offset: 120, Width: 5, style: styleDecimal},
+	{Name: "local_lid", Offset: 160, Width: 16, style: styleDecimal},
+	{Name: "remote_lid", Offset: 176, Width: 16, style: styleDecimal},
+	{Name: "local_gid", Offset: 192, Width: 128, style: styleGID},
+	{Name: "remote_gid", Offset: 320, Width: 128, style: styleGID},
+	{Name: "flow_label", Offset: 448, Width: 20, style: styleDecimal},
+	{Name: "traffic_class", Offset: 472, Width: 8, style: styleDecimal},
+	{Name: "hop_limit", Offset: 480, Width: 8, style: styleDecimal},
+	{Name: "rate", Offset: 490, Width: 6, style: styleRate, names: &rateNames},
+	{Name: "sl", Offset: 496, Width: 4, style: styleDecimal},
+	{Name: "subnet_local", Offset: 500, Width: 1, style: styleBool},
+	{Name: "ack_timeout", Offset: 504, Width: 5, style: styleDecimal},
+	{Name: "private_data", Offset: 512, Width: 1344, style: styleBytes},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*CMAlternatePathReply) Fields() []Field { return fieldsOfCMAlternatePathReply }
+
+var fieldsOfCMAlternatePathReply = []Field{
+	{Name: "local_id", Offset: 0, Width: 32, style: styleHex},
+	{Name: "remote_id", Offset: 32, Width: 32, style: styleHex},
+	{Name: "info_length", Offset: 64, Width: 8, style: styleDecimal},
+	{Name: "status", Offset: 72, Width: 8, style: styleDecimal},
+	{Name: "info", Offset: 96, Width: 576, style: styleBytes},
+	{Name: "private_data", Offset: 672, Width: 1184, style: styleBytes},
 }
 
 // Fields describes the encoding. The slice is shared: do not change it.
