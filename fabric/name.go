@@ -91,6 +91,7 @@ type closeness int
 
 const (
 	noMatch closeness = iota
+	byHostName
 	byText
 	byNodeGUID
 	byPortAddress
@@ -107,19 +108,31 @@ func (n Name) closeness(id Identity, names NameMap) closeness {
 		return byNodeGUID
 	case sameText(id.Description), sameText(names[id.NodeGUID]):
 		return byText
+	case sameText(hostName(id.Description)):
+		return byHostName
 	}
 	return noMatch
 }
 
+// hostName returns the "leaf01" of a managed switch's "MF0;leaf01:MQM9700/U1", or "".
+func hostName(description string) string {
+	_, rest, _ := strings.Cut(description, ";")
+	if name, _, ok := strings.Cut(rest, ":"); ok && strings.HasPrefix(description, "MF") {
+		return name
+	}
+	return ""
+}
+
 // Match returns the one of ports that n names. An address is tried first (a
 // GID by its GUID half), then descriptions and the names in names, which may
-// be nil, ignoring letter case and spaces at their edges. A name for a node
+// be nil, ignoring letter case and spaces at their edges; and last the host
+// name within a switch's "MF0;leaf01:MQM9700/U1". A name for a node
 // with several ports means the one with the lowest number.
 //
 // The error wraps [ErrNotFound] or is an [*AmbiguousError].
 func (n Name) Match(ports iter.Seq[Identity], names NameMap) (Identity, error) {
 	var matches []Identity
-	best := byText
+	best := byHostName
 	for id := range ports {
 		switch c := n.closeness(id, names); {
 		case c > best:

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
 
 func TestFind(t *testing.T) {
@@ -78,5 +80,19 @@ func TestReadNameMapRefuses(t *testing.T) {
 	}
 	if _, err := fabric.ReadNameMapFile("testdata/small.topo"); !errors.Is(err, fabric.ErrMalformed) {
 		t.Errorf("a topology as a name map: got %v", err)
+	}
+}
+
+func TestASwitchIsFoundByItsHostNameUnlessThatIsADescription(t *testing.T) {
+	var topology fabric.Topology
+	for i, description := range []string{"MF0;leaf01:MQM9700/U1", "MF0;leaf02:MQM9700/U1", "leaf02"} {
+		if _, err := topology.AddNode(wire.NodeSwitch, mad.GUID(i+1), description, 1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, want := range map[string]mad.GUID{"LEAF01": 1, "leaf02": 3} {
+		if port, err := topology.Find(name); err != nil || port.Node.GUID != want {
+			t.Errorf("%s is %v: %v", name, port, err)
+		}
 	}
 }

@@ -40,7 +40,7 @@ func (tr *trial) run(ctx context.Context, line string) exitStatus {
 	if tr.extra != nil {
 		root.AddCommand(tr.extra(a))
 	}
-	return a.execute(ctx, root, strings.Fields("--node-name-map= "+line))
+	return a.execute(ctx, root, arguments(strings.Fields("madtool --node-name-map= "+line)))
 }
 
 func (tr *trial) want(ctx context.Context, t *testing.T, line string, status exitStatus, stderr string) {
@@ -242,7 +242,7 @@ func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 		}
 		for line := range strings.Lines(cmd.Example) {
 			line, _, _ = strings.Cut(strings.TrimPrefix(line, "  madtool "), "#")
-			if strings.HasPrefix(line, "--sim ") {
+			if serves := strings.Contains(line, "&"); strings.HasPrefix(line, "--sim ") && !serves {
 				var tr trial
 				if tr.want(t.Context(), t, line, exitOK, ""); tr.stdout.Len() == 0 || tr.stderr.Len() > 0 {
 					t.Errorf("%s printed nothing, or %q", line, tr.stderr.String())

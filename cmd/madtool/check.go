@@ -76,6 +76,10 @@ func (a *app) check(ctx context.Context, t *target, config fabric.CheckConfig) e
 	size := fmt.Sprintf("%d nodes and %d cables", len(survey.Nodes), cables)
 	switch len(findings) {
 	case 0:
+		if a.options.format == output.Table {
+			_, err = fmt.Fprintln(a.stdout, "healthy: no findings in", size)
+			return err
+		}
 		a.notef("healthy: no findings in %s", size)
 		return nil
 	case 1:

@@ -33,13 +33,6 @@ func (a *app) survey(ctx context.Context, t *target) (*fabric.Survey, error) {
 	return survey, nil
 }
 
-// topology is for a command that can do without directed routes. It notes any gaps on stderr.
-func (a *app) topology(ctx context.Context, t *target) (*fabric.Topology, error) {
-	topology, gaps, err := a.topologyAndGaps(ctx, t)
-	a.noteGaps(t, gaps)
-	return topology, err
-}
-
 // topologyAndGaps sweeps the subnet, or asks the SA if the port has no QP0.
 func (a *app) topologyAndGaps(ctx context.Context, t *target) (*fabric.Topology, []fabric.Gap, error) {
 	survey, refused := a.survey(ctx, t)
