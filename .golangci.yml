@@ -33,6 +33,9 @@ linters:
       - linters: [gocritic]
         path: _test\.go
         text: exitAfterDefer # examples end with log.Fatal, as the standard library's do
+      - linters: [gocritic]
+        path: verbs/ibverbs/
+        text: dupSubExpr # in the pointer checks that cgo generates
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(\)'
 formatters:

@@ -98,10 +98,10 @@ func failure(call string, errno error) error {
 // result is the error of a call that returned code. Most return an errno, some
 // return -1 and set it, and some drivers negate it.
 func result(call string, code C.int, errno error) error {
-	switch {
-	case code == 0:
+	switch code {
+	case 0:
 		return nil
-	case code == -1:
+	case -1:
 		return failure(call, errno)
 	}
 	return failure(call, syscall.Errno(max(code, -code)))
