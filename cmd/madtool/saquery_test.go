@@ -12,7 +12,7 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-const saqueryOnSim = "--sim fattree:4,2 saquery -- "
+const saqueryOnSim = "--sim fattree:4,2 saquery "
 
 func TestSaqueryKeepsItsOwnOptions(t *testing.T) {
 	for argv, want := range map[string]string{
