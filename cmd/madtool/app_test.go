@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,7 +41,15 @@ func (tr *trial) run(ctx context.Context, line string) exitStatus {
 	if tr.extra != nil {
 		root.AddCommand(tr.extra(a))
 	}
-	return a.execute(ctx, root, arguments(strings.Fields("madtool --node-name-map= "+line)))
+	return a.execute(ctx, root, arguments(shellWords("madtool --node-name-map= "+line)))
+}
+
+func shellWords(line string) []string {
+	words := regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`).FindAllString(line, -1)
+	for i, word := range words {
+		words[i] = strings.Trim(word, `'"`)
+	}
+	return words
 }
 
 func (tr *trial) want(ctx context.Context, t *testing.T, line string, status exitStatus, stderr string) {
