@@ -28,6 +28,7 @@ var debianPackages = map[string]string{
 	"qemu-system-x86_64": "qemu-system-x86", "awk": "mawk", umadHeader: "libibumad-dev",
 	"busybox": "busybox-static", "ip": "iproute2", "rping": "rdmacm-utils", "ibv_devinfo": "ibverbs-utils", rxeDriver: "ibverbs-providers",
 	"/usr/include/rdma/ib_user_mad.h":        "linux-libc-dev",
+	"/usr/include/infiniband/verbs.h":        "libibverbs-dev",
 	"/usr/include/infiniband/iba/ib_types.h": "libopensm-dev", "/usr/include/infiniband/mad.h": "libibmad-dev",
 }
 
