@@ -172,30 +172,43 @@ func sendStopsAtAnError(r *rig) {
 	r.deliver(spare) // it was not left tracked
 }
 
+// Nothing shows from outside when packets have become ready, so this waits longer each time that they have not.
 func recvFillsWhatIsReady(r *rig) {
-	const count = 70 // more than a usual batch
-	var sent []mad.Packet
-	for tid := range mad.TID(count) {
-		sent = append(sent, r.request(mad.Send, tid, 0))
-	}
-	r.send(r.A, sent...)
-	// One refusal shows that they have reached B's port, and a second that it has dealt with them.
-	r.expectRefusal(r.request(mad.Set, count, forever))
-	r.expectRefusal(r.request(mad.Set, count+1, forever))
-	for _, room := range []int{3, count} {
-		packets := buffers(room)
-		lent := slices.Clone(packets)
-		n, err := r.tryRecv(r.B, packets)
-		if want := min(room, len(sent)); n != want || err != nil {
-			r.Fatalf("Recv gave %d, %v; want the %d that are ready", n, err, want)
+	const count, room = 70, 3 // more than a usual batch, and less
+	var sizes []int
+	for pause := time.Millisecond; pause < 5*time.Second; pause *= 4 {
+		var sent []mad.Packet
+		for tid := range mad.TID(count) {
+			sent = append(sent, r.request(mad.Send, tid, 0))
 		}
-		for i, p := range packets[:n] {
-			if r.same(p, sent[i].Data, false); &p.Data[0] != &lent[i].Data[0] {
-				r.Fatal("Recv did not use the caller's buffer")
-			}
+		r.send(r.A, sent...)
+		r.expectRefusal(r.request(mad.Set, mad.TID(pause), forever)) // they have reached B's port
+		time.Sleep(pause)
+		sizes = []int{r.expectBatch(room, sent)}
+		for sent = sent[sizes[0]:]; len(sent) > 0; sent = sent[sizes[len(sizes)-1]:] {
+			sizes = append(sizes, r.expectBatch(count, sent))
 		}
-		sent = sent[n:]
+		if slices.Equal(sizes, []int{room, count - room}) {
+			return
+		}
 	}
+	r.Fatalf("Recv gave batches of %v, want %d and %d", sizes, room, count-room)
+}
+
+// expectBatch receives the first of the packets that were sent, and returns how many.
+func (r *rig) expectBatch(room int, sent []mad.Packet) int {
+	packets := buffers(room)
+	lent := slices.Clone(packets)
+	n, err := r.tryRecv(r.B, packets)
+	if n == 0 || n > len(sent) || err != nil {
+		r.Fatalf("Recv gave %d, %v; want up to %d packets", n, err, len(sent))
+	}
+	for i, p := range packets[:n] {
+		if r.same(p, sent[i].Data, false); &p.Data[0] != &lent[i].Data[0] {
+			r.Fatal("Recv did not use the caller's buffer")
+		}
+	}
+	return n
 }
 
 func concurrentUse(r *rig) {
