@@ -52,7 +52,9 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 	a.options.register(root)
 	root.AddCommand(
 		a.countersCommand(),
+		a.decodeCommand(),
 		a.discoverCommand(),
+		a.exporterCommand(),
 		a.portsCommand(),
 		a.saCommand(),
 		a.checkCommand(),

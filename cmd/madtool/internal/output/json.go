@@ -121,3 +121,9 @@ func appendJSONString(dst, text []byte) []byte {
 func appendCodeUnit(dst []byte, unit rune) []byte {
 	return hex.AppendEncode(append(dst, `\u`...), []byte{byte(unit >> 8), byte(unit)})
 }
+
+// JSONObject returns a function that appends a row as one object, to nest in a column of [KindLiteral].
+func JSONObject[R any](columns []Column[R]) func(dst []byte, row R) []byte {
+	e := newJSONEncoder(columns, false)
+	return func(dst []byte, row R) []byte { return bytes.TrimSuffix(e.row(dst, row), []byte("\n")) }
+}

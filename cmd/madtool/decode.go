@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/madstack/madstack/capture"
+)
+
+func (a *app) decodeCommand() *cobra.Command {
+	var transactions bool
+	cmd := &cobra.Command{
+		Use:   "decode FILE",
+		Short: "List the MADs in a packet capture",
+		Long: `List the MADs in a pcap or pcapng file, gzipped or not. FILE may be - for stdin.
+
+It reads InfiniBand, ERF as ibdump writes it, and RoCEv2. Other packets are
+counted and skipped. A file that is cut off gives what it holds, and exit status 3.`,
+		Example: `  madtool decode sniffer.pcap
+  madtool decode --transactions sniffer.pcap
+  tcpdump -U -w - udp port 4791 | madtool decode - -o jsonl`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			show := a.printMADs
+			if transactions {
+				show = a.printTransactions
+			}
+			if args[0] == "-" {
+				return a.decode(cmd.Context(), "stdin", cmd.InOrStdin(), show)
+			}
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			return a.decode(cmd.Context(), args[0], file, show)
+		},
+	}
+	cmd.Flags().BoolVar(&transactions, "transactions", false, "pair requests with their answers, then summarise them")
+	return cmd
+}
+
+func (a *app) decode(ctx context.Context, name string, file io.Reader, show func(iter.Seq2[capture.Record, error]) error) error {
+	input := interruptible(ctx, file)
+	defer input.Close()
+	reader, err := capture.NewReader(input, capture.ReaderConfig{})
+	if err != nil {
+		return captureError(name, err)
+	}
+	err = show(func(yield func(capture.Record, error) bool) {
+		for {
+			record, err := reader.Next()
+			if errors.Is(err, io.EOF) || !yield(record, captureError(name, err)) || err != nil {
+				return
+			}
+		}
+	})
+	if skipped := reader.Skipped(); skipped > 0 && a.stdout.err == nil {
+		a.notef("packets skipped, as they hold no MAD: %d", skipped)
+	}
+	return err
+}
+
+func captureError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("%s: %w", name, err)
+	if errors.Is(err, capture.ErrTruncated) {
+		return withStatus(exitPartial, err)
+	}
+	return err
+}
+
+// interruptible lets ctx end a read of r, which nothing else can when r is an idle stdin.
+func interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
+	out, in := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { in.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(in, r)
+		in.CloseWithError(err)
+	}()
+	return out
+}
