@@ -45,6 +45,7 @@ type options struct {
 	nameMap  string
 	format   output.Format
 	showKeys bool
+	pcap     string
 }
 
 // targetFlags choose the target. Those of different kinds exclude each other.
@@ -75,7 +76,8 @@ func (o *options) register(root *cobra.Command) {
 	f.String("m-key", "", "send this `KEY` in SMPs, to nodes that are protected by one [$MADTOOL_M_KEY]")
 	f.StringVar(&o.nameMap, "node-name-map", defaultNameMap, "name nodes as this `FILE` says")
 	f.VarP(&o.format, "format", "o", "print in this `FORMAT`: "+strings.Join(output.Formats(), ", "))
-	f.BoolVar(&o.showKeys, "show-keys", false, "print the keys that records hold")
+	f.BoolVar(&o.showKeys, "show-keys", false, "print the keys that records hold, and keep them in --pcap's file")
+	f.Func("pcap", "record this run's MADs in a `FILE` that Wireshark opens", o.setPcap)
 
 	completeFlag(root, "format", cobra.FixedCompletions(output.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(root, "sim", completeSim)

@@ -53,6 +53,9 @@ func (a *app) open(ctx context.Context, t *target) (err error) {
 	for _, wrap := range a.wrappers {
 		transport = wrap(transport)
 	}
+	if transport, err = a.record(ctx, t, transport); err != nil {
+		return err
+	}
 	t.service = mad.NewService(transport, a.options.serviceConfig())
 	t.closers = append(t.closers, t.service)
 	return nil

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/madstack/madstack/capture"
+	"github.com/madstack/madstack/mad"
+)
+
+const privateFile = 0o600
+
+func (o *options) setPcap(path string) error {
+	if o.pcap = path; path == "" || path == "-" {
+		return errors.New("want the name of a file")
+	}
+	return nil
+}
+
+// record puts the tap that --pcap asks for on a transport, which it closes if that fails.
+func (a *app) record(ctx context.Context, t *target, transport mad.Transport) (mad.Transport, error) {
+	o := &a.options
+	if o.pcap == "" {
+		return transport, nil
+	}
+	var tapped mad.Transport
+	file, err := createCapture(o.pcap, o.sim, o.nameMap)
+	if err == nil {
+		t.closers = append(t.closers, file)
+		tapped, err = capture.Tap(ctx, transport, file, capture.TapConfig{
+			ShowKeys: o.showKeys,
+			OnError:  func(err error) { a.notef("going on without --pcap: %v", err) },
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--pcap: %w", err), transport.Close())
+	}
+	return tapped, nil
+}
+
+// createCapture makes an empty private file, unless path is a pipe or a device, or one of the run's inputs.
+func createCapture(path string, inputs ...string) (*os.File, error) {
+	if old, err := os.Stat(path); err == nil && old.Mode().IsRegular() {
+		for _, input := range inputs {
+			if info, err := os.Stat(input); err == nil && os.SameFile(old, info) {
+				return nil, fmt.Errorf("%s is also an input, and would be overwritten", path)
+			}
+		}
+		if err := os.Chmod(path, privateFile); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, privateFile)
+}
