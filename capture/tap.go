@@ -63,6 +63,7 @@ type sendBatch struct {
 }
 
 func (t *tap) Send(packets []mad.Packet) (int, error) {
+	t.learnLID(packets)
 	batch := &sendBatch{packets: packets, time: time.Now()}
 	t.mu.Lock()
 	t.sending = append(t.sending, batch)
@@ -81,6 +82,7 @@ func (t *tap) Send(packets []mad.Packet) (int, error) {
 func (t *tap) Recv(packets []mad.Packet) (int, error) {
 	n, err := t.Transport.Recv(packets)
 	now := time.Now()
+	t.learnLID(packets[:n])
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := range packets[:n] {
@@ -102,6 +104,16 @@ func (t *tap) Port(ctx context.Context) (mad.Port, error) {
 		t.port.PKeys = slices.Clone(port.PKeys)
 	}
 	return port, err
+}
+
+// learnLID reads a port again that had no LID, once its traffic shows that it has one.
+func (t *tap) learnLID(packets []mad.Packet) {
+	t.mu.Lock()
+	unknown := t.port.LID == 0
+	t.mu.Unlock()
+	if unknown && slices.ContainsFunc(packets, func(p mad.Packet) bool { return p.Addr.LID.IsUnicast() }) {
+		_, _ = t.Port(context.Background()) // after a failure the LID is still recorded as zero
+	}
 }
 
 func (t *tap) Close() error {
