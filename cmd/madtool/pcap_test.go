@@ -14,13 +14,13 @@ func TestPcapIsPrivateAndHoldsKeysOnlyOnRequest(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, command := range []string{"sa sms", "saquery SMIR", "smp PortInfo 0"} {
-		for flag, shown := range map[string]bool{"": false, "--show-keys ": true} {
+		for flag, shown := range map[string]bool{"": false, "--show-keys": true} {
 			const key = "0x5345435245544b59 "
-			new(trial).run(t.Context(), "--sim demo -t 20 --retries 0 --sm-key "+key+"--m-key "+key+"--pcap '"+path+"' "+flag+command)
+			new(trial).run(t.Context(), "--sim demo -t 20 --retries 0 --sm-key "+key+"--m-key "+key+"--pcap '"+path+"' "+flag+" "+command)
 			file, _ := os.ReadFile(path)
 			info, err := os.Stat(path)
 			if err != nil || info.Mode().Perm() != privateFile || len(file) < 256 || bytes.Contains(file, []byte("SECRETKY")) != shown {
-				t.Fatalf("%s%s: %v, %v", flag, command, info, err)
+				t.Fatalf("%s %s: %v, %v", flag, command, info, err)
 			}
 		}
 	}
