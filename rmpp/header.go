@@ -1,6 +1,9 @@
 package rmpp
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"strconv"
+)
 
 const (
 	packetSize  = 256
@@ -41,6 +44,14 @@ const (
 	Stop
 	Abort
 )
+
+// String returns the type's name, or its number.
+func (t Type) String() string {
+	if t < Data || t > Abort {
+		return strconv.Itoa(int(t))
+	}
+	return [...]string{Data: "DATA", Ack: "ACK", Stop: "STOP", Abort: "ABORT"}[t]
+}
 
 // Flags mark a packet as RMPP, and a segment as the first or last.
 type Flags uint8

@@ -169,10 +169,7 @@ func appendRMPPType(dst []byte, r *madRow) []byte {
 	if r.segment.Flags&rmpp.Active == 0 {
 		return dst
 	}
-	if names := [...]string{rmpp.Data: "DATA", rmpp.Ack: "ACK", rmpp.Stop: "STOP", rmpp.Abort: "ABORT"}; r.segment.Type >= rmpp.Data && r.segment.Type <= rmpp.Abort {
-		return append(dst, names[r.segment.Type]...)
-	}
-	return strconv.AppendUint(dst, uint64(r.segment.Type), 10)
+	return append(dst, r.segment.Type.String()...)
 }
 
 func appendRMPPSegment(dst []byte, r *madRow) []byte {
