@@ -51,6 +51,7 @@ func (c Config) withDefaults() Config {
 	c.Window = positiveOr(c.Window, 64)
 	c.Workers = positiveOr(c.Workers, 4)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Pool.MaxBuffers = positiveOr(c.Pool.MaxBuffers, defaultMaxBuffers)
 	l := &c.Limits
 	l.ResponseBytes = positiveOr(l.ResponseBytes, 1<<30)
 	l.RequestBytes = positiveOr(l.RequestBytes, 1<<20)

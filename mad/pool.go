@@ -1,7 +1,6 @@
 package mad
 
 import (
-	"cmp"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -11,11 +10,12 @@ import (
 )
 
 const (
-	sizeClasses   = 9 // Size, doubling up to maxPooledSize
-	maxPooledSize = Size << (sizeClasses - 1)
-	slabSize      = 16 << 10
-	keptPerClass  = 8 << 20 // bytes of free buffers; beyond it the collector gets them
-	poisonByte    = 0xdb
+	sizeClasses       = 9 // Size, doubling up to maxPooledSize
+	maxPooledSize     = Size << (sizeClasses - 1)
+	slabSize          = 16 << 10
+	keptPerClass      = 8 << 20 // bytes of free buffers; beyond it the collector gets them
+	defaultMaxBuffers = 1 << 18
+	poisonByte        = 0xdb
 )
 
 // PoolConfig sets up a [Pool]. Its zero value suits production.
@@ -57,7 +57,7 @@ type Buf struct {
 
 // NewPool returns an empty pool.
 func NewPool(config PoolConfig) *Pool {
-	config.MaxBuffers = cmp.Or(config.MaxBuffers, 1<<18)
+	config.MaxBuffers = positiveOr(config.MaxBuffers, defaultMaxBuffers)
 	return &Pool{config: config}
 }
 
