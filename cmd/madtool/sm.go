@@ -10,11 +10,13 @@ import (
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/metrics"
 )
 
 func (a *app) smCommand() *cobra.Command {
 	var config sm.Config
 	var realHardware bool
+	var metricsAddress string
 	cmd := &cobra.Command{
 		Use:   "sm",
 		Short: "Run a subnet manager and its SA",
@@ -42,6 +44,9 @@ run on simulators only: see docs/subnet-manager.md.`,
 			}
 			config.SA.SMKey, config.Logger = o.smKey, slog.New(slog.NewTextHandler(a.stderr, nil))
 			o.managing = true
+			if metricsAddress != "" {
+				return a.manageWithMetrics(cmd.Context(), metricsAddress, config)
+			}
 			return a.withTarget(cmd.Context(), func(t *target) error { return a.manage(cmd.Context(), t.service, config) })
 		},
 	}
@@ -49,9 +54,25 @@ run on simulators only: see docs/subnet-manager.md.`,
 	f.Uint8Var(&config.Priority, "priority", 0, "stand for master with this `PRIORITY`, from 0 to 15")
 	f.DurationVar(&config.SweepInterval, "sweep", sm.DefaultSweepInterval, "sweep after this `TIME` without a trap; 0 for never")
 	f.BoolVar(&realHardware, "real-hardware", false, "allow it to configure the subnet of a local port")
+	f.StringVar(&metricsAddress, "metrics", "", "serve Prometheus metrics of its MAD traffic on this `ADDR`")
+	completeFlag(cmd, "metrics", cobra.NoFileCompletions)
 	completeFlag(cmd, "priority", cobra.NoFileCompletions)
 	completeFlag(cmd, "sweep", cobra.NoFileCompletions)
 	return cmd
+}
+
+func (a *app) manageWithMetrics(ctx context.Context, address string, config sm.Config) error {
+	listener, err := listenForScrapes("--metrics", address) // first, so that a bad address leaves the subnet alone
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	return a.withTarget(ctx, func(t *target) error {
+		config.Logger.InfoContext(ctx, "serving metrics", "url", metricsURL(listener))
+		return whileServing(ctx, listener, metrics.NewHandler(t.service), func(ctx context.Context) error {
+			return a.manage(ctx, t.service, config)
+		})
+	})
 }
 
 // manage runs a subnet manager until it is interrupted, which is no failure, or loses its port.

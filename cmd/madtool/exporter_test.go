@@ -1,0 +1,55 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestMetricsAreServedUntilASignal(t *testing.T) {
+	for args, want := range map[string]string{
+		"exporter --fabric lab --listen": `madstack_sa_up{fabric="lab"} 1`,
+		"sm --metrics":                   "madstack_mad_timeouts_total 0",
+	} {
+		cmd := exec.CommandContext(t.Context(), "madtool", strings.Fields("--sim demo "+args+" 127.0.0.1:0")...)
+		stderr, err := cmd.StderrPipe()
+		if err == nil {
+			err = cmd.Start()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		var url string
+		var page []byte
+		for lines := bufio.NewScanner(stderr); lines.Scan(); {
+			if _, after, ok := strings.Cut(lines.Text(), "url="); ok {
+				url = after
+			}
+			if strings.Contains(lines.Text(), "ready") {
+				if response, err := http.Get(url); err == nil {
+					page, _ = io.ReadAll(response.Body)
+					_ = response.Body.Close()
+				}
+				_ = cmd.Process.Signal(syscall.SIGTERM)
+			}
+		}
+		if err := cmd.Wait(); err != nil || !strings.Contains(string(page), want) {
+			t.Errorf("%s: %v after serving %.200q at %q", args, err, page, url)
+		}
+	}
+}
+
+func TestExporterRefusals(t *testing.T) {
+	for args, want := range map[string]string{
+		"exporter --listen 9683": "a host and a port",
+		"exporter --interval 0s": "positive time",
+		"exporter --forget -1s":  "positive time",
+		"sm --metrics 9683":      "a host and a port",
+	} {
+		new(trial).want(t.Context(), t, "--sim demo "+args, exitUsage, want)
+	}
+}
