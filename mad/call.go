@@ -71,14 +71,14 @@ func newCall() *call {
 
 // prepare copies a request into an idle call.
 func (c *call) prepare(to Addr, request []byte, awaits bool) error {
-	h, err := ParseHeader(request)
-	if err != nil {
+	h := &c.header
+	if err := h.decode(request); err != nil {
 		return err
 	}
-	c.to, c.header, c.awaits = to, h, awaits
+	c.to, c.awaits = to, awaits
 	c.segmented = len(request) > Size || rmpp.IsActive(request)
 	switch {
-	case h.IsResponse() && (awaits || c.segmented):
+	case h.isResponse() && (awaits || c.segmented):
 		return fmt.Errorf("%w: %v is a response, which a Responder sends", ErrMalformed, h.Method)
 	case !c.segmented:
 		c.request = c.inline[:]

@@ -146,22 +146,25 @@ type Header struct {
 
 // ParseHeader reads the header at the start of b. Its error wraps [ErrMalformed].
 func ParseHeader(b []byte) (Header, error) {
+	var h Header
+	err := h.decode(b)
+	return h, err
+}
+
+// decode is for the paths that every packet takes: copying a struct just after
+// its small fields were written stalls the processor.
+func (h *Header) decode(b []byte) error {
 	if len(b) < HeaderSize {
-		return Header{}, errShortHeader
+		return errShortHeader
 	}
 	if b[0] != baseVersion {
-		return Header{}, errBaseVersion
+		return errBaseVersion
 	}
-	return Header{
-		Class:         Class(b[1]),
-		Version:       b[2],
-		Method:        Method(b[3]),
-		Status:        Status(binary.BigEndian.Uint16(b[4:])),
-		ClassSpecific: binary.BigEndian.Uint16(b[6:]),
-		TID:           TID(binary.BigEndian.Uint64(b[8:])),
-		Attr:          AttrID(binary.BigEndian.Uint16(b[16:])),
-		Modifier:      binary.BigEndian.Uint32(b[20:]),
-	}, nil
+	h.Class, h.Version, h.Method = Class(b[1]), b[2], Method(b[3])
+	h.Status, h.ClassSpecific = Status(binary.BigEndian.Uint16(b[4:])), binary.BigEndian.Uint16(b[6:])
+	h.TID = TID(binary.BigEndian.Uint64(b[8:]))
+	h.Attr, h.Modifier = AttrID(binary.BigEndian.Uint16(b[16:])), binary.BigEndian.Uint32(b[20:])
+	return nil
 }
 
 // Put writes h over the first [HeaderSize] bytes of b, and panics if b is shorter.
@@ -177,7 +180,9 @@ func (h Header) Put(b []byte) {
 
 // IsResponse reports whether the MAD is routed by its TID, as a response, or
 // by its class and method, as a request.
-func (h Header) IsResponse() bool {
+func (h Header) IsResponse() bool { return h.isResponse() }
+
+func (h *Header) isResponse() bool {
 	return h.Method&responseBit != 0 || h.Method == TrapRepress || h.Class == ClassBaseboard && h.Modifier&1 != 0
 }
 

@@ -89,7 +89,9 @@ func (p *Pipeline[T]) Submit(to Addr, request []byte, tag T) {
 		p.entries, p.spare = append(p.entries, entry[T]{call: c}), append(p.spare, c)
 	}
 	c := pop(&p.spare)
-	p.entries[c.tag] = entry[T]{c, tag, c.prepare(to, request, true)}
+	e := &p.entries[c.tag]
+	e.invalid = c.prepare(to, request, true)
+	e.tag = tag
 	p.waiting.Push(c)
 }
 
@@ -121,10 +123,9 @@ func (p *Pipeline[T]) Next(ctx context.Context) (Result[T], bool) {
 		}
 	}
 	c := p.collected.Pop()
-	result := Result[T]{Tag: p.entries[c.tag].tag}
-	result.Response, result.Err = c.result(p.service.pool)
-	p.entries[c.tag], p.spare = entry[T]{call: c}, append(p.spare, c)
-	return result, true
+	response, err := c.result(p.service.pool)
+	p.spare = append(p.spare, c)
+	return Result[T]{p.entries[c.tag].tag, response, err}, true
 }
 
 // exchange starts what fits the window and collects what is complete, under one lock.

@@ -31,7 +31,8 @@ func (s *Service) recvLoop() {
 }
 
 func (s *Service) receive(p *Packet) {
-	h, err := ParseHeader(p.Data)
+	var h Header
+	err := h.decode(p.Data)
 	if err == nil && p.TimedOut {
 		s.receiveNotice(h)
 		return
@@ -48,8 +49,10 @@ func (s *Service) receive(p *Packet) {
 	case p.Discarded != nil:
 		s.receiveDiscarded(h, p)
 	case active && !s.offloaded:
-		s.receiveSegment(h, p)
-	case h.IsResponse():
+		if !s.continueRun(&h, p) {
+			s.receiveSegment(h, p)
+		}
+	case h.isResponse():
 		s.receiveResponse(h, p)
 	default:
 		s.receiveRequest(h, p)

@@ -1,6 +1,7 @@
 package mad
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -102,11 +103,13 @@ func (s *Service) reply(w *Responder, message []byte) error {
 
 // address makes a message the answer to w's request.
 func (w *Responder) address(message []byte, flags rmpp.Flags) {
-	message[0] = baseVersion
-	own, _ := ParseHeader(message) // the callers have checked its length
-	h := w.header.Reply(own.Status)
-	h.Attr, h.Modifier = own.Attr, own.Modifier
-	h.Put(message)
+	h := &w.header
+	message[0], message[1], message[2], message[3] = baseVersion, byte(h.Class), h.Version, byte(h.Method.Response())
+	if h.Class == ClassSubnDirected {
+		message[4] |= byte(directionBit >> 8)
+	}
+	binary.BigEndian.PutUint16(message[6:], h.ClassSpecific)
+	binary.BigEndian.PutUint64(message[8:], uint64(h.TID))
 	if h.Class.HasRMPP() {
 		rmpp.Header{Flags: flags}.Put(message)
 	}

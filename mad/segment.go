@@ -8,6 +8,22 @@ import (
 	"github.com/madstack/madstack/rmpp"
 )
 
+// continueRun takes one more segment of the response that had the last, or reports that p is something else.
+func (s *Service) continueRun(h *Header, p *Packet) bool {
+	const typeAt = HeaderSize + 1
+	t := s.lastTransfer
+	if t == nil || !t.receiving || !t.key.ours || !h.isResponse() || t.key.tid != TID(uint32(h.TID)) || t.key.class != h.Class ||
+		t.peer.LID != p.Addr.LID || t.peer.GRH.GID != p.Addr.GRH.GID || rmpp.Type(p.Data[typeAt]) != rmpp.Data {
+		return false
+	}
+	s.stats.rmppReceived.count(rmpp.Data)
+	// Most segments call for nothing but a later deadline, which the alarm learns when it rings.
+	if s.countUnless(t.in.Handle(p.Data, s.now), rmpp.Data); t.in.Pending() || t.in.Done() {
+		s.advance(t)
+	}
+	return true
+}
+
 // receiveSegment routes an RMPP packet of any type. None of them reaches a caller or a handler.
 func (s *Service) receiveSegment(h Header, p *Packet) {
 	segment := rmpp.ParseHeader(p.Data)

@@ -3,6 +3,7 @@ package mad
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/madstack/madstack/rmpp"
 )
@@ -10,7 +11,7 @@ import (
 const (
 	batchSize = 64
 	// segmentsPerTurn keeps one long transfer from filling every batch.
-	segmentsPerTurn = 16
+	segmentsPerTurn = 32
 	maxOutbox       = 1 << 16
 )
 
@@ -42,9 +43,11 @@ func (b *batch) nextFrame() []byte { return b.frames[b.size][:] }
 // copyOf uses the next frame, unless the message is too long for one.
 func (b *batch) copyOf(message []byte) []byte { return append(b.nextFrame()[:0], message...) }
 
-func (b *batch) add(p Packet, from origin) {
-	b.packets[b.size], b.origins[b.size] = p, from
+func (b *batch) add(to *Addr, data []byte, timeout time.Duration) *origin {
+	p := &b.packets[b.size]
+	p.Addr, p.Data, p.Timeout = *to, data, timeout
 	b.size++
+	return &b.origins[b.size-1]
 }
 
 // post queues a frame and returns it for the caller to fill.
@@ -114,7 +117,7 @@ func (s *Service) addFrame(b *batch) {
 	if rmpp.IsActive(data) {
 		s.stats.rmppSent.count(rmpp.ParseHeader(data).Type)
 	}
-	b.add(Packet{Addr: f.to, Data: data}, origin{})
+	b.add(&f.to, data, 0)
 	f.whole = nil
 	s.outbox.Discard()
 }
@@ -125,7 +128,7 @@ func (s *Service) addCall(b *batch, c *call) {
 	}
 	// The next try may rewrite the TID while the transport still reads this one.
 	data := b.copyOf(c.request)
-	b.add(Packet{Addr: c.to, Data: data, Timeout: s.timeout(c)}, origin{call: c})
+	b.add(&c.to, data, s.timeout(c)).call = c
 	c.held++
 	if c.state = callAwaiting; c.awaits {
 		s.await(c, s.backstop(c))
@@ -140,7 +143,7 @@ func (s *Service) addTransfer(b *batch, t *transfer) {
 			return
 		}
 		s.stats.rmppSent.count(rmpp.ParseHeader(data).Type)
-		b.add(Packet{Addr: t.peer, Data: data}, origin{transfer: t})
+		b.add(&t.peer, data, 0).transfer = t
 	}
 	s.queueTransfer(t)
 }

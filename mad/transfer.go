@@ -120,9 +120,8 @@ func (s *Service) advance(t *transfer) {
 		t.receiving, t.worthKeeping = false, true
 		s.receiveEnded(t, t.in.Err())
 	}
-	// An alarm that is early rings in vain, which costs less than moving it for each segment.
-	if at := s.nextDeadline(t); !at.IsZero() && !t.alarm.RingsBy(at) {
-		s.clock.Set(&t.alarm, at)
+	if at := s.nextDeadline(t); !at.IsZero() {
+		s.clock.SetBy(&t.alarm, at)
 	}
 }
 

@@ -82,22 +82,24 @@ func IsActive(mad []byte) bool {
 
 // ParseHeader reads the RMPP header of a MAD. It is zero if the MAD is too short to have one.
 func ParseHeader(mad []byte) Header {
-	if len(mad) < headerEnd {
-		return Header{}
-	}
-	b := mad[headerStart:headerEnd]
-	return Header{
-		Version: b[0],
-		Type:    Type(b[1]),
-		Flags:   Flags(b[2]) & (Active | First | Last),
-		Status:  Status(b[3]),
-		Segment: binary.BigEndian.Uint32(b[4:]),
-		Length:  binary.BigEndian.Uint32(b[8:]),
+	var h Header
+	h.decode(mad)
+	return h
+}
+
+// decode spares each segment a copy of the struct, which would stall on its fresh one-byte fields.
+func (h *Header) decode(mad []byte) {
+	if len(mad) >= headerEnd {
+		b := mad[headerStart:headerEnd]
+		h.Version, h.Type, h.Flags, h.Status = b[0], Type(b[1]), Flags(b[2])&(Active|First|Last), Status(b[3])
+		h.Segment, h.Length = binary.BigEndian.Uint32(b[4:]), binary.BigEndian.Uint32(b[8:])
 	}
 }
 
 // Put writes h into a MAD, and panics if that is shorter than 36 bytes.
-func (h Header) Put(mad []byte) {
+func (h Header) Put(mad []byte) { h.encode(mad) }
+
+func (h *Header) encode(mad []byte) {
 	b := mad[headerStart:headerEnd]
 	b[0], b[1], b[2], b[3] = h.Version, byte(h.Type), byte(h.Flags), byte(h.Status)
 	if h.Flags&Active != 0 {
@@ -108,10 +110,10 @@ func (h Header) Put(mad []byte) {
 }
 
 // unwritten reports a header that holds the Active flag and nothing else.
-func (h Header) unwritten() bool { return h.Version == 0 && h.Type == 0 }
+func (h *Header) unwritten() bool { return h.Version == 0 && h.Type == 0 }
 
 // violation returns the ABORT status that h earns whatever the state of its transfer, or zero.
-func (h Header) violation() Status {
+func (h *Header) violation() Status {
 	switch {
 	case h.Version != version:
 		return StatusBadVersion
@@ -154,7 +156,7 @@ func (h *headers) put(packet []byte, rmpp Header, data []byte) {
 	rmpp.Version = version
 	rmpp.Flags |= Active
 	copy(packet, h.bytes[:h.size])
-	rmpp.Put(packet)
+	rmpp.encode(packet)
 	n := copy(packet[h.size:packetSize], data)
 	clear(packet[h.size+n : packetSize])
 }

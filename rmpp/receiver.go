@@ -62,7 +62,8 @@ func (r *Receiver) Handle(packet []byte, now time.Time) (used bool) {
 	if len(packet) < packetSize {
 		return false
 	}
-	h := ParseHeader(packet)
+	h := new(Header)
+	h.decode(packet)
 	switch {
 	case !r.running:
 		return r.linger(h, now)
@@ -81,7 +82,7 @@ func (r *Receiver) Handle(packet []byte, now time.Time) (used bool) {
 	return true
 }
 
-func (r *Receiver) linger(h Header, now time.Time) (used bool) {
+func (r *Receiver) linger(h *Header, now time.Time) (used bool) {
 	switch ended, _ := r.err.(*Error); { //nolint:errorlint // never wrapped here
 	case h.violation() != 0 || r.sink == nil:
 	case r.err == nil && h.Type == Data:
@@ -89,14 +90,14 @@ func (r *Receiver) linger(h Header, now time.Time) (used bool) {
 	case r.err == nil && h.Type == Ack && h.Segment == 0:
 		r.answerWindow = h.Length
 		return true
-	case ended != nil && !ended.ByPeer && h.Type == Data && !now.Before(r.repeatAt):
-		r.farewell, r.repeatAt = ended.Status, now.Add(minWait)
+	case ended != nil && !ended.ByPeer && h.Type == Data && now.Sub(r.waitingSince) >= r.wait:
+		r.farewell, r.waitingSince, r.wait = ended.Status, now, minWait
 	}
 	return false
 }
 
 // checkLength learns where the message ends, and reports whether h agrees with what was known.
-func (r *Receiver) checkLength(h Header) bool {
+func (r *Receiver) checkLength(h *Header) bool {
 	if h.Segment == 1 && h.Length != 0 {
 		r.announced, r.last = h.Length, (h.Length-1)/payloadSize+1
 	}
@@ -111,7 +112,7 @@ func (r *Receiver) checkLength(h Header) bool {
 		(r.announced == 0 || r.announced == (h.Segment-1)*payloadSize+h.Length)
 }
 
-func (r *Receiver) accept(h Header, packet []byte, now time.Time) {
+func (r *Receiver) accept(h *Header, packet []byte, now time.Time) {
 	start, end := r.headers.size, packetSize
 	if h.Segment == 1 {
 		start = 0

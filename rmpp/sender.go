@@ -58,7 +58,7 @@ func (s *Sender) Handle(packet []byte, now time.Time) (used bool) {
 	switch {
 	case !s.running:
 		return false
-	case !s.screen(h):
+	case !s.screen(&h):
 		return true
 	case h.Type != Ack || h.Segment < s.segments:
 		return false
@@ -152,5 +152,5 @@ func (s *Sender) putSegment(packet []byte, segment uint32, now time.Time) {
 		h.Flags, h.Length = h.Flags|Last, uint32(s.headers.classHeaderSize()+len(data))
 	}
 	s.headers.put(packet, h, data)
-	s.repeatAt = now.Add(s.wait)
+	s.waitingSince = now
 }

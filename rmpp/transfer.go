@@ -45,13 +45,13 @@ type transfer struct {
 	data  []byte        // a sender's
 	early []heldSegment // a receiver's
 
-	endBy, stallAt, repeatAt time.Time
-	roundTrip, wait          time.Duration
+	// The deadlines are worked out only when asked for, as these change with every segment.
+	began, progressed, waitingSince time.Time
+	roundTrip, wait                 time.Duration
 }
 
 func newTransfer(config Config, h headers, now time.Time) transfer {
-	t := transfer{config: config.withDefaults(), headers: h, running: true}
-	t.endBy = now.Add(t.config.Total)
+	t := transfer{config: config.withDefaults(), headers: h, running: true, began: now}
 	t.progress(now)
 	return t
 }
@@ -67,7 +67,7 @@ func (t *transfer) Deadline() time.Time {
 	if !t.running {
 		return time.Time{}
 	}
-	return earlier(t.repeatAt, earlier(t.stallAt, t.endBy))
+	return earlier(t.waitingSince.Add(t.wait), earlier(t.progressed.Add(t.config.Stall), t.began.Add(t.config.Total)))
 }
 
 // Abort ends a running transfer, and tells the peer: by STOP for
@@ -82,7 +82,7 @@ func (t *transfer) Abort(status Status, cause error) {
 func (t *transfer) end(err error) { t.running, t.err, t.data, t.early = false, err, nil, nil }
 
 // screen ends the transfer if the packet calls for that, and reports whether it goes on.
-func (t *transfer) screen(h Header) bool {
+func (t *transfer) screen(h *Header) bool {
 	switch status := h.violation(); {
 	case !t.running:
 	case h.unwritten():
@@ -100,7 +100,7 @@ func (t *transfer) progress(now time.Time) {
 	if t.roundTrip > 0 {
 		t.wait = min(max(3*t.roundTrip, minWait), maxWait)
 	}
-	t.stallAt, t.repeatAt = now.Add(t.config.Stall), now.Add(t.wait)
+	t.progressed, t.waitingSince = now, now
 }
 
 func (t *transfer) measure(sample time.Duration) {
@@ -114,13 +114,13 @@ func (t *transfer) measure(sample time.Duration) {
 func (t *transfer) expire(now time.Time) bool {
 	switch {
 	case !t.running:
-	case !now.Before(t.endBy):
+	case now.Sub(t.began) >= t.config.Total:
 		t.Abort(StatusTooLong, nil)
-	case !now.Before(t.stallAt):
+	case now.Sub(t.progressed) >= t.config.Stall:
 		t.Abort(StatusTooManyRetries, nil)
-	case !now.Before(t.repeatAt):
+	case now.Sub(t.waitingSince) >= t.wait:
 		t.wait = min(2*t.wait, maxWait)
-		t.repeatAt = now.Add(t.wait)
+		t.waitingSince = now
 		return true
 	}
 	return false

@@ -2,6 +2,7 @@ package alarm_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -43,4 +44,37 @@ func Example() {
 	mu.Unlock()
 	fmt.Println(<-rung)
 	// Output: retry
+}
+
+func TestAlarmsSetInAnyOrderRingOnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		random, due := rand.New(rand.NewPCG(1, 1)), map[int]time.Time{}
+		clock := alarm.NewClock(&mu, func(n int, now time.Time) {
+			if !due[n].Equal(now) {
+				t.Errorf("alarm %d rang at %v, want %v", n, now, due[n])
+			}
+			delete(due, n)
+		})
+		alarms := make([]alarm.Alarm[int], 50)
+		for range 5000 {
+			mu.Lock()
+			n := random.IntN(len(alarms))
+			if alarms[n].Owner = n; random.IntN(4) == 0 {
+				clock.Cancel(&alarms[n])
+				delete(due, n)
+			} else {
+				due[n] = time.Now().Add(time.Second << random.IntN(6))
+				clock.Set(&alarms[n], due[n])
+			}
+			mu.Unlock()
+			time.Sleep(time.Duration(random.IntN(3e8)))
+		}
+		time.Sleep(time.Hour)
+		mu.Lock()
+		defer mu.Unlock()
+		if len(due) > 0 {
+			t.Errorf("%d alarms never rang", len(due))
+		}
+	})
 }

@@ -55,20 +55,19 @@ func (d *Device) Deliver(packets []mad.Packet) {
 	d.mu.Lock()
 	for i := range packets {
 		p := &packets[i]
-		h, err := mad.ParseHeader(p.Data)
-		switch {
-		case err != nil || len(p.Data) > mad.Size:
-		case p.TimedOut || h.IsResponse():
-			if f := d.fileOf(h.TID); f != nil {
+		switch h := peek(p.Data); {
+		case !h.isValid() || len(p.Data) > mad.Size:
+		case p.TimedOut || h.isResponse():
+			if f := d.fileOf(h.agent()); f != nil {
 				f.deliverResponse(h, p)
 			}
-		case h.Class.QP() == 0 != (p.Addr.QP == 0):
-		case h.Class == mad.ClassCM && h.Method != mad.Send && h.Attr != attrClassPortInfo:
+		case h.class().QP() == 0 != (p.Addr.QP == 0):
+		case h.class() == mad.ClassCM && h.method() != mad.Send && h.attr() != attrClassPortInfo:
 		default:
 			if f := d.ownerOf(p.Data); f != nil {
 				f.enqueue(p)
-			} else if (h.Method == mad.Get || h.Method == mad.Set) && !isLocalSMP(p.Data) {
-				refusals = append(refusals, refusal(h, p))
+			} else if (h.method() == mad.Get || h.method() == mad.Set) && !isLocalSMP(p.Data) {
+				refusals = append(refusals, refusal(p))
 			}
 		}
 	}
@@ -84,16 +83,17 @@ func (d *Device) Deliver(packets []mad.Packet) {
 const attrClassPortInfo mad.AttrID = 1
 
 // refusal is the kernel's answer to a Get or Set that nobody listens for.
-func refusal(h mad.Header, request *mad.Packet) mad.Packet {
+func refusal(request *mad.Packet) mad.Packet {
+	h, _ := mad.ParseHeader(request.Data) // Deliver has passed it
 	data := make([]byte, mad.Size)
 	copy(data, request.Data)
 	h.Reply(mad.StatusUnsupportedAttr).Put(data)
 	return mad.Packet{Addr: request.Addr, Data: data}
 }
 
-func (d *Device) fileOf(tid mad.TID) *File {
+func (d *Device) fileOf(agent uint32) *File {
 	for _, f := range d.files {
-		if f.agent == uint32(tid>>32) {
+		if f.agent == agent {
 			return f
 		}
 	}

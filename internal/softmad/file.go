@@ -46,16 +46,12 @@ type arrival struct {
 	data     [mad.Size]byte
 }
 
-// A trackKey is a class above the low half of a TID.
-type trackKey uint64
-
-func keyOf(h mad.Header) trackKey { return trackKey(h.Class)<<32 | trackKey(uint32(h.TID)) }
-
 // A request is a send that awaits its response.
 type request struct {
 	alarm  alarm.Alarm[*request]
 	to     mad.Addr
-	header mad.Header
+	key    trackKey
+	header [mad.HeaderSize]byte
 }
 
 // Open returns a new handle. Agent numbers count from 1.
@@ -105,35 +101,34 @@ func (f *File) stage(packets []mad.Packet) (int, error) {
 	now := time.Now()
 	for i := range packets {
 		p, frame := &packets[i], f.frames[i][:]
-		h, err := f.admit(p)
-		if err != nil {
+		if err := f.admit(p.Data); err != nil {
 			return i, err
 		}
 		clear(frame[copy(frame, p.Data):])
-		if !h.IsResponse() {
-			binary.BigEndian.PutUint32(frame[8:], f.agent)
-			if p.Timeout > 0 && !isLocalSMP(frame) {
-				h.TID = mad.TID(binary.BigEndian.Uint64(frame[8:]))
-				f.track(h, p.Addr, now.Add(p.Timeout))
+		if !peek(p.Data).isResponse() {
+			if p.Timeout > 0 && !isLocalSMP(p.Data) {
+				f.track(p, now.Add(p.Timeout))
 			}
+			binary.BigEndian.PutUint32(frame[8:], f.agent)
 		}
-		f.batch[i] = mad.Packet{Addr: p.Addr, Data: frame}
+		staged := &f.batch[i]
+		staged.Addr, staged.Data, staged.Timeout, staged.TimedOut = p.Addr, frame, 0, false
 	}
 	return len(packets), nil
 }
 
-func (f *File) admit(p *mad.Packet) (mad.Header, error) {
-	h, err := mad.ParseHeader(p.Data)
-	if err != nil {
-		return h, err
+func (f *File) admit(h peek) error {
+	if !h.isValid() {
+		_, err := mad.ParseHeader(h)
+		return err
 	}
-	if least := max(minLength, rmpp.DataOffset(uint8(h.Class))); len(p.Data) < least || len(p.Data) > mad.Size {
-		return h, fmt.Errorf("%w: %d bytes, want %d to %d", mad.ErrMalformed, len(p.Data), least, mad.Size)
+	if least := max(minLength, rmpp.DataOffset(uint8(h.class()))); len(h) < least || len(h) > mad.Size {
+		return fmt.Errorf("%w: %d bytes, want %d to %d", mad.ErrMalformed, len(h), least, mad.Size)
 	}
-	if !h.IsResponse() && !rmpp.IsActive(p.Data) && f.tracked[keyOf(h)] != nil {
-		return h, mad.ErrDuplicateTID
+	if !h.isResponse() && !rmpp.IsActive(h) && f.tracked[h.key()] != nil {
+		return mad.ErrDuplicateTID
 	}
-	return h, nil
+	return nil
 }
 
 // unstage forgets packets that the link did not take, and returns the best reason.
@@ -144,17 +139,17 @@ func (f *File) unstage(packets []mad.Packet, linkErr error) error {
 		return f.err
 	}
 	for _, p := range packets {
-		h, _ := mad.ParseHeader(p.Data) // admit has passed it
-		if r := f.tracked[keyOf(h)]; r != nil && p.Timeout > 0 && !h.IsResponse() {
+		if r := f.tracked[peek(p.Data).key()]; r != nil && p.Timeout > 0 && !peek(p.Data).isResponse() {
 			f.untrack(r)
 		}
 	}
 	return linkErr
 }
 
-func (f *File) track(h mad.Header, to mad.Addr, deadline time.Time) {
-	if earlier := f.tracked[keyOf(h)]; earlier != nil {
-		f.untrack(earlier) // only RMPP packets get here
+func (f *File) track(p *mad.Packet, deadline time.Time) {
+	key := peek(p.Data).key()
+	if rmpp.IsActive(p.Data) && f.tracked[key] != nil {
+		f.untrack(f.tracked[key])
 	}
 	var r *request
 	if last := len(f.spare) - 1; last >= 0 {
@@ -163,32 +158,33 @@ func (f *File) track(h mad.Header, to mad.Addr, deadline time.Time) {
 		r = new(request)
 		r.alarm.Owner = r
 	}
-	r.header, r.to = h, to
-	f.tracked[keyOf(h)] = r
+	r.header, r.to, r.key = [mad.HeaderSize]byte(p.Data), p.Addr, key
+	f.tracked[key] = r
 	f.clock.Set(&r.alarm, deadline)
 }
 
 func (f *File) untrack(r *request) {
 	f.clock.Cancel(&r.alarm)
-	delete(f.tracked, keyOf(r.header))
+	delete(f.tracked, r.key)
 	f.spare = append(f.spare, r)
 }
 
 func (f *File) timeOut(r *request) {
 	notice := f.inbox.Extend()
 	notice.addr, notice.timedOut, notice.size = r.to, true, mad.HeaderSize
-	r.header.Put(notice.data[:])
+	copy(notice.data[:], r.header[:])
+	binary.BigEndian.PutUint32(notice.data[8:], f.agent)
 	f.untrack(r)
 }
 
-func (f *File) deliverResponse(h mad.Header, p *mad.Packet) {
-	r := f.tracked[keyOf(h)]
+func (f *File) deliverResponse(h peek, p *mad.Packet) {
+	r := f.tracked[h.key()]
 	switch {
 	case p.TimedOut:
-		if r != nil && !h.IsResponse() {
+		if r != nil && !h.isResponse() {
 			f.timeOut(r)
 		}
-	case r != nil && (h.Class == mad.ClassSubnDirected || r.to.GRH.GID.IsZero() == p.Addr.GRH.GID.IsZero()):
+	case r != nil && (h.class() == mad.ClassSubnDirected || r.to.GRH.GID.IsZero() == p.Addr.GRH.GID.IsZero()):
 		f.untrack(r)
 		f.enqueue(p)
 	case rmpp.IsActive(p.Data), isLocalSMP(p.Data):
