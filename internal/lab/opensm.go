@@ -101,3 +101,6 @@ func (sm *OpenSM) Stop() {
 func (sm *OpenSM) Log() string { return contents(sm.path("log")) }
 
 func (sm *OpenSM) path(name string) string { return filepath.Join(sm.dir, name) }
+
+// PID returns the process of a running OpenSM, so that its use of the CPU can be read.
+func (sm *OpenSM) PID() int { return sm.process.cmd.Process.Pid }

@@ -1,0 +1,144 @@
+//go:build interop && linux
+
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/madstack/madstack/internal/lab"
+)
+
+const floodCount, floodWindow, floodLIDs = 100_000, "64", "112"
+
+func pathflood(s *lab.Subnet, program string) *exec.Cmd {
+	return s.On("node00005").StockCommand(program, strconv.Itoa(floodCount), floodWindow, floodLIDs)
+}
+
+func BenchmarkQueryPaths(b *testing.B) {
+	s, program := lab.StartIbsim(b, lab.FatTree(b, 8, 4)), buildPathflood(b)
+	s.StartOpenSM()
+	compare("PathRecord Gets from OpenSM, 64 in flight (pathflood.c)",
+		func() sample { return flood(b, pathflood(s, program)) },
+		func() sample {
+			return flood(b, madtool(b, s, "--host", "node00005", "--window", floodWindow,
+				"bench", "paths", "--count", strconv.Itoa(floodCount), "--max-lid", floodLIDs))
+		}, perSecond, cpuEach)
+}
+
+func BenchmarkServePaths(b *testing.B) {
+	net, program := lab.FatTree(b, 8, 4), buildPathflood(b)
+	serve := func(start manager) func() sample {
+		return func() sample {
+			s := lab.StartIbsim(b, net)
+			defer s.Kill()
+			pid, stop := start(b, s)
+			defer stop()
+			before := cpuOf(b, pid)
+			result := flood(b, pathflood(s, program))
+			result[cpuEach] = float64((cpuOf(b, pid) - before).Microseconds()) / floodCount
+			return result
+		}
+	}
+	compare("Serving pathflood.c (OpenSM)", serve(openSM), serve(ourSM), perSecond, cpuEach)
+}
+
+// compareSaquery also wants the same bytes from both.
+func compareSaquery(b *testing.B, s *lab.Subnet, work string, query ...string) {
+	var want uint32
+	query = append([]string{"-t", "20000"}, query...)
+	compare(work, func() (result sample) {
+		result, want = timed(b, s.StockCommand("saquery", query...))
+		return result
+	}, func() sample {
+		result, got := timed(b, madtool(b, s, append([]string{"saquery"}, query...)...))
+		if got != want {
+			b.Errorf("%s: the outputs differ", work)
+		}
+		return result
+	}, seconds, megabytes)
+}
+
+func compareTimes(b *testing.B, s *lab.Subnet, work string, peer []string, ours ...string) {
+	compare(work, func() sample {
+		result, _ := timed(b, s.StockCommand(peer[0], peer[1:]...))
+		return result
+	}, func() sample {
+		result, _ := timed(b, madtool(b, s, ours...))
+		return result
+	}, seconds)
+}
+
+func BenchmarkLargeFabric(b *testing.B) {
+	net, name := largeFabric(b)
+	s := lab.StartIbsim(b, net)
+	s.StartOpenSM()
+	compareSaquery(b, s, "`saquery PIR` on "+name, "PIR")
+	compareTimes(b, s, "`check` on "+name+" (`ibqueryerrors --skip-sl`)", []string{"ibqueryerrors", "--skip-sl"}, "check")
+}
+
+func BenchmarkAllPaths(b *testing.B) {
+	s := lab.StartIbsim(b, lab.FatTree(b, 18, 4))
+	s.StartOpenSM()
+	compareSaquery(b, s, "`saquery -p` on fattree 18 4", "-p")
+}
+
+func BenchmarkDiscover(b *testing.B) {
+	s := lab.StartIbsim(b, lab.FatTree(b, 36, 32))
+	compareTimes(b, s, "`discover` on fattree 36 32, no SM (ibnetdiscover)", []string{"ibnetdiscover"}, "discover", "-o", "topo")
+}
+
+func BenchmarkBringUp(b *testing.B) {
+	net, name := largeFabric(b)
+	lab.Madtool(b)
+	bringUp := func(start manager) func() sample {
+		return func() sample {
+			s := lab.StartIbsim(b, net)
+			defer s.Kill()
+			began := time.Now()
+			_, stop := start(b, s)
+			defer stop()
+			return sample{seconds: time.Since(began).Seconds()}
+		}
+	}
+	compare("Bringing up "+name+" (OpenSM)", bringUp(openSM), bringUp(ourSM), seconds)
+}
+
+// BenchmarkInMemory runs two benchmarks of the library, and takes their figures by unit.
+func BenchmarkInMemory(b *testing.B) {
+	run := func(pkg, name string) func() sample {
+		return func() sample {
+			result := lab.Run(b, lab.Command(b, "go", "test", "../../"+pkg, "-run", "^$", "-bench", "^"+name+"$"))
+			figures, words := sample{}, strings.Fields(result.Stdout)
+			for i := range len(words) - 1 {
+				if value, err := strconv.ParseFloat(words[i], 64); err == nil {
+					figures[unit(words[i+1])] = value
+				}
+			}
+			if result.ExitCode != 0 || figures["ns/op"] == 0 {
+				b.Fatal(result.Stdout, result.Stderr)
+			}
+			return figures
+		}
+	}
+	alone("In memory: PathRecord Gets, 512 in flight", run("sa", "BenchmarkResolvePaths"), perSecond, "allocs/op")
+	alone("In memory: one RMPP transfer of 83,887 segments, window 1,024", run("mad", "BenchmarkTransfer"), "MB/s", "allocs/op")
+}
+
+// BenchmarkScale brings up the embedded subnet with about 4,000 nodes, and 40,000.
+func BenchmarkScale(b *testing.B) {
+	for _, tree := range []struct{ radix, pods int }{{36, 11}, {56, 47}} {
+		half := tree.radix / 2
+		hosts, switches := tree.pods*half*half, 2*tree.pods*half+half*half
+		ports, entries := hosts+switches*tree.radix, switches*(hosts+switches)
+		shape := fmt.Sprintf("fattree:%d,%d", tree.radix, tree.pods)
+		alone(fmt.Sprintf("`--sim %s sa nodes`: %d nodes, %d ports, %d forwarding entries", shape, hosts+switches, ports, entries), func() sample {
+			result, _ := timed(b, lab.Command(b, lab.Madtool(b), "--sim", shape, "sa", "nodes"))
+			return result
+		}, seconds, megabytes)
+	}
+}
