@@ -23,6 +23,8 @@ type app struct {
 	stderr  io.Writer
 	// wrappers stand between the service and the target's port, innermost first.
 	wrappers []func(mad.Transport) mad.Transport
+	// ownsProcess allows settings that would disturb other users of the Go runtime, such as tests.
+	ownsProcess bool
 	// started is set once the command line has been accepted. Any error before that is one of usage.
 	started bool
 }

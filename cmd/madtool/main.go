@@ -17,5 +17,6 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 
 	a := newApp(os.Stdout, os.Stderr)
+	a.ownsProcess = true
 	os.Exit(int(a.execute(ctx, a.rootCommand(), arguments(os.Args))))
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"runtime"
 	"slices"
 
 	"github.com/madstack/madstack/fabric"
@@ -42,6 +44,10 @@ func (a *app) withTarget(ctx context.Context, use func(*target) error) error {
 func (a *app) open(ctx context.Context, t *target) (err error) {
 	if t.names, err = a.readNameMap(); err != nil {
 		return err
+	}
+	if a.ownsProcess && a.options.sim == "" && os.Getenv("GOMAXPROCS") == "" {
+		// One port is one stream of packets. A second thread would cost more in wake-ups than it could take on.
+		runtime.GOMAXPROCS(1)
 	}
 	transport, err := a.dial(ctx, t)
 	if err != nil {

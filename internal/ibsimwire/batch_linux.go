@@ -59,9 +59,12 @@ func ReadFrames(conn *net.UnixConn, deliver func([]*Frame)) error {
 	b.init()
 	whole := make([]*Frame, 0, BatchSize)
 	var failure error
+	var pace pacer
 	// Staying inside one Read keeps the poller's edge, which saves a call that only finds EAGAIN.
 	drain := func(fd uintptr) (done bool) {
+		pace.wait()
 		n, errno := b.transfer(unix.SYS_RECVMMSG, fd, 0, BatchSize)
+		pace.note(n)
 		if errno == unix.EAGAIN {
 			return false
 		} else if errno != 0 {
