@@ -52,6 +52,8 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 		},
 	}
 	a.options.register(root)
+	addVersionFlag(root)
+	addManpagesCommand(root)
 	root.AddCommand(
 		a.countersCommand(),
 		a.decodeCommand(),
