@@ -27,6 +27,12 @@ counted and skipped. A file that is cut off gives what it holds, and exit status
   tcpdump -U -w - udp port 4791 | madtool decode - -o jsonl`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case a.options.pcap != "":
+				return usagef("--pcap records MADs, and decode sends none; give the capture to read as FILE")
+			case a.options.faults != nil:
+				return usagef("--faults describes a link, and decode uses none")
+			}
 			show := a.printMADs
 			if transactions {
 				show = a.printTransactions

@@ -29,6 +29,8 @@ It needs Linux. See docs/simulator.md.`,
 				return usagef("--listen is empty")
 			case a.options.faults != nil || cmd.Flags().Changed("host"):
 				return usagef("--faults and --host describe one client's link; give them to that client")
+			case a.options.pcap != "":
+				return usagef("--pcap records one client's MADs; give it to that client")
 			}
 			return a.serveSim(cmd.Context(), name, !noSM)
 		},
