@@ -70,8 +70,11 @@ func (p *Port) EndPort() *Port {
 // p itself, as a Set must.
 func (p *Port) Target() qp0.Target { return qp0.Target{Path: p.EndPort().path} }
 
-// String names the port and its node.
+// String names the port and its node, whose description may not have been read.
 func (p *Port) String() string {
+	if p.Node.Description.String() == "" {
+		return fmt.Sprintf("port %d of %v", p.Number, p.Node.Info.NodeGUID)
+	}
 	return fmt.Sprintf("port %d of %q (%v)", p.Number, p.Node.Description, p.Node.Info.NodeGUID)
 }
 

@@ -132,3 +132,15 @@ func TestDuplicateGUIDs(t *testing.T) {
 		}
 	}
 }
+
+func TestPortNamesOmitAnEmptyDescription(t *testing.T) {
+	for description, want := range map[string]string{
+		"":     "port 3 of 0x0000000000000001",
+		"leaf": `port 3 of "leaf" (0x0000000000000001)`,
+	} {
+		port := sweep.Port{Number: 3, Node: &sweep.Node{Info: wire.NodeInfo{NodeGUID: 1}, Description: wire.TextOf(description)}}
+		if got := port.String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
