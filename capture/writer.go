@@ -9,6 +9,7 @@ import (
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/pcapgo"
 
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -16,7 +17,6 @@ const (
 	writtenSnapLength = 65535
 	erfVaryingLength  = 0x04
 	managementVL      = 15
-	generalQKey       = 0x80010000
 )
 
 // A writer makes a pcap file of ERF records. Each flush is one Write of whole
@@ -56,7 +56,7 @@ func (w *writer) serialize(r *Record, route mad.GRH) error {
 	w.erf = ERF{Time: r.Time, Type: ERFInfiniBand, Flags: erfVaryingLength}
 	w.lrh = LRH{SL: r.SL, Next: LRHNextBTH, DLID: r.Destination.LID, SLID: r.Source.LID}
 	w.bth = BTH{Opcode: OpcodeUDSend, PKey: r.PKey, DestQP: r.Destination.QP}
-	w.deth = DETH{QKey: generalQKey, SourceQP: r.Source.QP}
+	w.deth = DETH{QKey: wellknown.QKey, SourceQP: r.Source.QP}
 	if r.Destination.QP == 0 {
 		w.lrh.VL, w.deth.QKey = managementVL, 0
 	}

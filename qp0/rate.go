@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
-
-const mellanox mad.OUI = 0x0002c9
 
 // LinkRate reads the width and speed of a port of target, which are zero if it
 // is down. PortInfo alone cannot tell them: a switch keeps its capabilities on
@@ -29,7 +28,7 @@ func (c *Client) LinkRate(ctx context.Context, target Target, port uint8) (wire.
 		}
 	}
 	rate := info.LinkRate(&endPort)
-	if rate.Speed == wire.QDR && node.VendorID == mellanox {
+	if rate.Speed == wire.QDR && node.VendorID == wellknown.MellanoxOUI {
 		var extended wire.MellanoxPortInfo
 		err := c.Get(ctx, target, &extended, uint32(port))
 		// A device from before FDR10 refuses the attribute, or ignores it.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -14,8 +15,6 @@ const (
 	maxResends = 10
 	firstPause = 20 * time.Millisecond
 	maxPause   = 2 * time.Second
-	// wellKnownQKey is the only Q_Key with which umad can send.
-	wellKnownQKey = 0x80010000
 )
 
 type resender struct{ client *Client }
@@ -38,7 +37,7 @@ func (r resender) Resend(response []byte, to mad.Addr, resent int) (mad.Addr, ti
 // redirect returns the address in a ClassPortInfo, unless we cannot send there or already did.
 func (r resender) redirect(data []byte, to mad.Addr) (mad.Addr, bool) {
 	var info wire.ClassPortInfo
-	if info.Decode(data) != nil || info.RedirectQKey != 0 && info.RedirectQKey != wellKnownQKey {
+	if info.Decode(data) != nil || info.RedirectQKey != 0 && info.RedirectQKey != wellknown.QKey {
 		return to, false
 	}
 	next := to

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -101,18 +100,15 @@ func findingLayout(names fabric.NameMap) output.Layout[fabric.Finding] {
 
 // findingEnd returns the columns for one end of a cable, which are empty where it is unknown.
 func findingEnd(prefix string, names fabric.NameMap, end func(fabric.Finding) *fabric.Port) []output.Column[fabric.Finding] {
-	column := func(name string, kind output.Kind, text func(*fabric.Port) string) output.Column[fabric.Finding] {
-		return output.Column[fabric.Finding]{Name: prefix + name, Kind: kind, Append: func(dst []byte, f fabric.Finding) []byte {
+	all := output.Layout[*fabric.Port]{Columns: linkEndColumns("", names, func(p *fabric.Port) *fabric.Port { return p })}
+	var columns []output.Column[fabric.Finding]
+	for _, c := range all.Pick("name", "port", "node_guid", "lid") {
+		columns = append(columns, output.Column[fabric.Finding]{Name: prefix + c.Name, Kind: c.Kind, Append: func(dst []byte, f fabric.Finding) []byte {
 			if port := end(f); port != nil {
-				dst = append(dst, text(port)...)
+				return c.Append(dst, port)
 			}
 			return dst
-		}}
+		}})
 	}
-	return []output.Column[fabric.Finding]{
-		column("name", output.KindText, func(p *fabric.Port) string { return names.Name(p.Node.GUID, p.Node.Description) }),
-		column("port", output.KindLiteral, func(p *fabric.Port) string { return strconv.Itoa(int(p.Number)) }),
-		column("node_guid", output.KindText, func(p *fabric.Port) string { return p.Node.GUID.String() }),
-		column("lid", output.KindLiteral, func(p *fabric.Port) string { return strconv.Itoa(int(p.EndPort().LID)) }),
-	}
+	return columns
 }

@@ -27,6 +27,7 @@ const (
 type madRow struct {
 	capture.Record
 	segment   rmpp.Header      // zero unless RMPP is active
+	title     string           // of the attribute
 	attribute *attributeFormat // nil if unknown
 }
 
@@ -49,8 +50,8 @@ func (a *app) printMADs(records iter.Seq2[capture.Record, error]) error {
 	_, err := printRows(a, madLayout(asJSON), func(yield func(*madRow, error) bool) {
 		var row madRow
 		for record, err := range records {
-			known, _ := wire.Lookup(record.Header.Class, record.Header.Attr)
-			row = madRow{Record: record, attribute: formats[known.Name]}
+			title := attributeTitle(record.Header.Class, record.Header.Attr)
+			row = madRow{Record: record, title: title, attribute: formats[title]}
 			if record.Header.Class.HasRMPP() && rmpp.IsActive(record.MAD) {
 				row.segment = rmpp.ParseHeader(record.MAD)
 			}
@@ -121,12 +122,7 @@ func madLayout(asJSON bool) output.Layout[*madRow] {
 		output.Uint("method_id", func(r row) mad.Method { return r.Header.Method }),
 		text("status", func(dst []byte, r row) []byte { return appendHexNumber(dst, uint64(r.Header.Outcome()), 2) }),
 		text("tid", func(dst []byte, r row) []byte { return appendHexNumber(dst, uint64(r.Header.TID), 8) }),
-		output.Text("attribute", func(r row) string {
-			if r.attribute == nil {
-				return r.Header.Attr.String()
-			}
-			return r.attribute.Name
-		}),
+		output.Text("attribute", func(r row) string { return r.title }),
 		output.Uint("attribute_id", func(r row) mad.AttrID { return r.Header.Attr }),
 		output.Uint("modifier", func(r row) uint32 { return r.Header.Modifier }),
 		text("rmpp_type", appendRMPPType),

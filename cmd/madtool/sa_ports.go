@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -74,11 +75,10 @@ func preparePorts(ctx context.Context, l *listing) error {
 // since its record reads QDR for both. It stops asking once an SMP goes
 // unanswered, as it does without QP0 or behind an M_Key.
 func qdrOrFDR10(ctx context.Context, l *listing) func(*wire.PortInfoRecord) wire.Speed {
-	const mellanox mad.OUI = 0x0002c9
 	client, reachable := qp0.NewClient(l.service, qp0.Config{Policy: mad.Policy{Tries: 1}}), true
 	return func(r *wire.PortInfoRecord) wire.Speed {
 		var extended wire.MellanoxPortInfo
-		if port := l.nodes.byLID[r.LID]; reachable && port != nil && port.vendor == mellanox {
+		if port := l.nodes.byLID[r.LID]; reachable && port != nil && port.vendor == wellknown.MellanoxOUI {
 			err := client.Get(ctx, qp0.Target{LID: r.LID}, &extended, uint32(r.Port))
 			_, refused := errors.AsType[*mad.StatusError](err)
 			reachable = err == nil || refused

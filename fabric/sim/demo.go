@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -74,7 +75,7 @@ func (d demo) add(typ wire.NodeType, firstGUID mad.GUID, device uint16, descript
 	if err != nil {
 		panic(err)
 	}
-	n.VendorID, n.DeviceID = mellanoxOUI, device
+	n.VendorID, n.DeviceID = wellknown.MellanoxOUI, device
 	for i := 1; i <= ports; i++ {
 		n.Ports[i].GUID, n.Ports[i].Supported = n.GUID, ndr
 	}

@@ -2,11 +2,10 @@ package sim
 
 import (
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
-
-const mellanoxOUI = 0x0002c9
 
 // The capacities of the simulated devices, which are typical of real ones.
 const (
@@ -47,7 +46,7 @@ func newNode(f *Fabric, model *fabric.Node) *node {
 		model:    model,
 		ports:    make([]port, len(model.Ports)),
 		isSwitch: model.Type == wire.NodeSwitch,
-		mellanox: model.VendorID == mellanoxOUI,
+		mellanox: model.VendorID == wellknown.MellanoxOUI,
 	}
 	if n.isSwitch {
 		n.switchInfo = wire.SwitchInfo{

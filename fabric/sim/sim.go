@@ -2,7 +2,8 @@
 //
 // [Start] gives a running subnet, and [New] bare hardware that awaits a subnet
 // manager. [Fabric.Attach] opens any end port as a [mad.Transport], under the
-// same rules as a port on Linux. Package simtest does both for a Go test.
+// same rules as a port on Linux. Package simtest does both for a Go test, and
+// [Fabric.Serve] lets other processes attach as they would to ibsim.
 //
 // Every node has a subnet management agent, and packets cross the fabric hop by
 // hop, by directed route or by the switches' forwarding tables. What cannot be
@@ -17,6 +18,9 @@
 // A switch sends trap 128 when one of its links goes down or trains (see
 // [Fabric.LinkDown]), and an end port sends trap 144 when its IsSM capability
 // changes. A trap goes to the port's SM LID, once a second until it is repressed.
+//
+// A test can also slow a cable with [Fabric.Degrade], or mute a node with
+// [Fabric.Silence]. Package fault makes one client's link lose or reorder packets.
 package sim
 
 import (
@@ -63,6 +67,7 @@ type Fabric struct {
 
 // New powers on the hardware of topology, with no subnet manager. Cabled ports
 // are in the Init state with the topology's LIDs, and forwarding tables are empty.
+// [Config.SMHost] is ignored.
 //
 // The fabric only reads topology, which must not change until the fabric is closed.
 func New(topology *fabric.Topology, _ Config) (*Fabric, error) {

@@ -1,7 +1,8 @@
 // Package sm is a small subnet manager. It sweeps a subnet by directed route,
 // gives its ports LIDs, programs balanced shortest routes, activates the links
-// and serves the SA. It follows traps and multicast joins, and stands by while
-// another manager is master.
+// and serves the SA. It sweeps again after a trap or [Config.SweepInterval], and
+// routes multicast groups as ports join them. It stands by while another manager
+// is master, and takes over when that one stops answering.
 //
 // Shortest routes can form credit loops in a fabric that is not a fat tree.
 // It has run on simulators only, never on real hardware.

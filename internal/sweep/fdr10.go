@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -11,7 +12,7 @@ import (
 // fdr10Vendors sell Mellanox's chips. To any other vendor's, the attribute that
 // tells FDR10 from QDR could mean something else.
 var fdr10Vendors = []mad.OUI{
-	0x0002c9, // Mellanox
+	wellknown.MellanoxOUI,
 	0x0008f1, // Voltaire
 	0x00119f, // Bull
 	0,        // a simulated node whose file names no vendor
