@@ -16,6 +16,8 @@ func main() {
 	// Dying of a closed pipe would skip the clean-up, and so keep a slot in ibsim.
 	signal.Ignore(syscall.SIGPIPE)
 
+	widenPipe(os.Stdout)
+
 	a := newApp(os.Stdout, os.Stderr)
 	a.ownsProcess = true
 	os.Exit(int(a.execute(ctx, a.rootCommand(), arguments(os.Args))))

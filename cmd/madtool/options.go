@@ -172,6 +172,9 @@ func (o *options) simulated() bool { return o.sim != "" || o.ibsim != "" }
 
 func (o *options) serviceConfig() mad.Config {
 	config := mad.Config{Timeout: time.Duration(o.timeout), Tries: o.retries + 1, Window: o.window}
+	if o.simulated() && o.faults == nil {
+		config.RMPP.Window = 1024 // a real port has room for only 512 packets, which all its users share
+	}
 	config.RMPP.Lossless = o.managing && o.ibsim != "" && o.faults == nil
 	return config
 }
