@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -242,6 +243,9 @@ func TestAllPathsOfALargeSubnetNeedAFlag(t *testing.T) {
 }
 
 func TestEveryCommandHasExamplesThatRun(t *testing.T) {
+	// An example that serves, but lacks its "&", would otherwise hang the run.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
 	commands := []*cobra.Command{newApp(io.Discard, io.Discard).rootCommand()}
 	for i := 0; i < len(commands); i++ {
 		cmd := commands[i]
@@ -253,7 +257,7 @@ func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 			line, _, _ = strings.Cut(strings.TrimPrefix(line, "  madtool "), "#")
 			if serves := strings.Contains(line, "&"); strings.HasPrefix(line, "--sim ") && !serves {
 				var tr trial
-				if tr.want(t.Context(), t, line, exitOK, ""); tr.stdout.Len() == 0 || tr.stderr.Len() > 0 {
+				if tr.want(ctx, t, line, exitOK, ""); tr.stdout.Len() == 0 || tr.stderr.Len() > 0 {
 					t.Errorf("%s printed nothing, or %q", line, tr.stderr.String())
 				}
 			}

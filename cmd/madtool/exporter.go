@@ -24,7 +24,8 @@ func (a *app) exporterCommand() *cobra.Command {
 		Long: `Serve the subnet's links, counters and SA health at /metrics, until Ctrl-C or SIGTERM.
 
 It sweeps in the background, so a scrape sends no MAD. See docs/metrics.md.`,
-		Example: `  madtool --sim demo exporter
+		Example: `  madtool --sim demo exporter &
+  curl http://` + defaultExporterAddress + `/metrics
   madtool -C mlx5_0 exporter --fabric compute --listen :9683`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
