@@ -34,7 +34,7 @@ type File struct {
 	// The device's lock guards the rest.
 	err     error
 	inbox   ring.Queue[arrival]
-	tracked map[trackKey]*request
+	tracked trackTable
 	spare   []*request
 	clock   *alarm.Clock[*request]
 }
@@ -52,11 +52,12 @@ type request struct {
 	to     mad.Addr
 	key    trackKey
 	header [mad.HeaderSize]byte
+	next   *request // in its chain of the trackTable
 }
 
 // Open returns a new handle. Agent numbers count from 1.
 func (d *Device) Open() *File {
-	f := &File{device: d, readable: make(chan struct{}, 1), tracked: map[trackKey]*request{}}
+	f := &File{device: d, readable: make(chan struct{}, 1), tracked: newTrackTable()}
 	f.clock = alarm.NewClock(&d.mu, func(r *request, _ time.Time) {
 		f.timeOut(r)
 		f.wakeReader()
@@ -125,7 +126,7 @@ func (f *File) admit(h peek) error {
 	if least := max(minLength, rmpp.DataOffset(uint8(h.class()))); len(h) < least || len(h) > mad.Size {
 		return fmt.Errorf("%w: %d bytes, want %d to %d", mad.ErrMalformed, len(h), least, mad.Size)
 	}
-	if !h.isResponse() && !rmpp.IsActive(h) && f.tracked[h.key()] != nil {
+	if !h.isResponse() && !rmpp.IsActive(h) && f.tracked.find(h.key()) != nil {
 		return mad.ErrDuplicateTID
 	}
 	return nil
@@ -139,7 +140,7 @@ func (f *File) unstage(packets []mad.Packet, linkErr error) error {
 		return f.err
 	}
 	for _, p := range packets {
-		if r := f.tracked[peek(p.Data).key()]; r != nil && p.Timeout > 0 && !peek(p.Data).isResponse() {
+		if r := f.tracked.find(peek(p.Data).key()); r != nil && p.Timeout > 0 && !peek(p.Data).isResponse() {
 			f.untrack(r)
 		}
 	}
@@ -148,8 +149,8 @@ func (f *File) unstage(packets []mad.Packet, linkErr error) error {
 
 func (f *File) track(p *mad.Packet, deadline time.Time) {
 	key := peek(p.Data).key()
-	if rmpp.IsActive(p.Data) && f.tracked[key] != nil {
-		f.untrack(f.tracked[key])
+	if rmpp.IsActive(p.Data) && f.tracked.find(key) != nil {
+		f.untrack(f.tracked.find(key))
 	}
 	var r *request
 	if last := len(f.spare) - 1; last >= 0 {
@@ -159,13 +160,13 @@ func (f *File) track(p *mad.Packet, deadline time.Time) {
 		r.alarm.Owner = r
 	}
 	r.header, r.to, r.key = [mad.HeaderSize]byte(p.Data), p.Addr, key
-	f.tracked[key] = r
+	f.tracked.add(r)
 	f.clock.Set(&r.alarm, deadline)
 }
 
 func (f *File) untrack(r *request) {
 	f.clock.Cancel(&r.alarm)
-	delete(f.tracked, r.key)
+	f.tracked.remove(r)
 	f.spare = append(f.spare, r)
 }
 
@@ -178,7 +179,7 @@ func (f *File) timeOut(r *request) {
 }
 
 func (f *File) deliverResponse(h peek, p *mad.Packet) {
-	r := f.tracked[h.key()]
+	r := f.tracked.find(h.key())
 	switch {
 	case p.TimedOut:
 		if r != nil && !h.isResponse() {
