@@ -18,7 +18,7 @@ func (s *Service) continueRun(h *Header, p *Packet) bool {
 	}
 	s.stats.rmppReceived.count(rmpp.Data)
 	// Most segments call for nothing but a later deadline, which the alarm learns when it rings.
-	if s.countUnless(t.in.Handle(p.Data, s.now), rmpp.Data); t.in.Pending() || t.in.Done() {
+	if s.countUnless(t.in.Handle(p.Data, s.now), rmpp.Data); t.in.Pending() && !t.queued || t.in.Done() {
 		s.advance(t)
 	}
 	return true
