@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/madstack/madstack/mad"
@@ -42,6 +43,7 @@ type Client struct {
 	service *mad.Service
 	general *qp1.Client
 	config  Config
+	sa      atomic.Pointer[mad.Addr]
 	claims  claimSet
 	inbox   reportInbox
 }
@@ -66,6 +68,7 @@ func NewClient(ctx context.Context, service *mad.Service, config Config) (*Clien
 		config.PKeyIndex = new(*config.PKeyIndex)
 	}
 	c := &Client{service: service, general: general, config: config}
+	c.aim(general.Port())
 	c.claims.turn, c.claims.byKey = make(chan struct{}, 1), map[claimKey]*claim{}
 	return c, nil
 }
@@ -85,13 +88,23 @@ func checkPort(port mad.Port) error {
 // Port returns the local port as it was last read.
 func (c *Client) Port() mad.Port { return c.general.Port() }
 
-func (c *Client) addr() mad.Addr {
-	port := c.general.Port()
+func (c *Client) addr() mad.Addr { return *c.sa.Load() }
+
+// refresh reads the local port again, and so learns where the SA is now.
+func (c *Client) refresh(ctx context.Context) (mad.Port, error) {
+	port, err := c.general.Refresh(ctx)
+	if err == nil {
+		c.aim(port)
+	}
+	return port, err
+}
+
+func (c *Client) aim(port mad.Port) {
 	addr := c.general.Addr(port.SMLID, port.SMSL, port.GID.Prefix().GID(wellKnownGUID))
 	if c.config.PKeyIndex != nil {
 		addr.PKeyIndex = *c.config.PKeyIndex
 	}
-	return addr
+	c.sa.Store(&addr)
 }
 
 // diagnose looks into a failed request to the SA at asked. It returns nil if
@@ -102,7 +115,7 @@ func (c *Client) diagnose(ctx context.Context, asked mad.Addr, err error) error 
 	if !silent && !errors.Is(err, mad.StatusBusy) {
 		return err
 	}
-	if port, portErr := c.general.Refresh(ctx); portErr == nil {
+	if port, portErr := c.refresh(ctx); portErr == nil {
 		if portErr = checkPort(port); portErr != nil {
 			return fmt.Errorf("%w; %w", err, portErr)
 		}

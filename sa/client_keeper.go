@@ -52,7 +52,7 @@ func (k *keeper) run(ctx context.Context) {
 		case <-k.timer.C:
 		}
 		// This finds a new SM without a timeout. If it fails, so will the assertions, which report it.
-		_, _ = k.client.general.Refresh(ctx)
+		_, _ = k.client.refresh(ctx)
 		for _, cl := range k.dueClaims() {
 			k.renew(ctx, cl)
 		}

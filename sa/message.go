@@ -57,10 +57,14 @@ func classHeader(message []byte) wire.SAHeader {
 
 // checkAttr refuses a response that holds records of another kind than its request asked for.
 func checkAttr(request, response []byte) error {
-	asked, _ := mad.ParseHeader(request) // the service has passed both
+	const attrAt = 16
+	if [2]byte(request[attrAt:]) == [2]byte(response[attrAt:]) { // the service has passed both
+		return nil
+	}
+	asked, _ := mad.ParseHeader(request)
 	got, _ := mad.ParseHeader(response)
 	// These two methods ask with one kind of record for another.
-	if got.Attr == asked.Attr || asked.Method == mad.GetMulti || asked.Method == mad.GetTraceTable {
+	if asked.Method == mad.GetMulti || asked.Method == mad.GetTraceTable {
 		return nil
 	}
 	return fmt.Errorf("%w: the SA answered a request for attribute %v with attribute %v", mad.ErrMalformed, asked.Attr, got.Attr)
