@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	gatherTime = 80 * time.Microsecond
+	gatherTime = 30 * time.Microsecond
 	// worthGathering is the smallest batch that pays for the wait.
 	worthGathering = 4
 	// trialEvery is how many reads go by before waiting is tried again.
