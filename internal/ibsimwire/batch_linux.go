@@ -78,7 +78,8 @@ func ReadFrames(conn *net.UnixConn, deliver func([]*Frame)) error {
 			}
 		}
 		deliver(whole)
-		return n == BatchSize
+		// The pacer's wait stands in for the poller's, so that a batch costs one sleep and ibsim no wake-up.
+		return n == BatchSize || pace.gathering
 	}
 	for err == nil && failure == nil {
 		err = raw.Read(drain)

@@ -1,6 +1,7 @@
 package ibsimwire
 
 import (
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -8,7 +9,7 @@ import (
 )
 
 const (
-	gatherTime = 30 * time.Microsecond
+	gatherTime = 120 * time.Microsecond
 	// worthGathering is the smallest batch that pays for the wait.
 	worthGathering = 4
 	// trialEvery is how many reads go by before waiting is tried again.
@@ -27,6 +28,7 @@ type pacer struct {
 
 func (p *pacer) wait() {
 	if p.gathering {
+		runtime.Gosched() // so that what the last batch set going is sent first
 		// Go's own timers cannot sleep for less than a millisecond while the poller is in use.
 		pause := unix.NsecToTimespec(int64(gatherTime))
 		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&pause)), 0, 0) // a signal only cuts it short
