@@ -110,9 +110,9 @@ func BenchmarkBringUp(b *testing.B) {
 
 // BenchmarkInMemory runs two benchmarks of the library, and takes their figures by unit.
 func BenchmarkInMemory(b *testing.B) {
-	run := func(pkg, name string) func() sample {
+	run := func(pkg, name string, flags ...string) func() sample {
 		return func() sample {
-			result := lab.Run(b, lab.Command(b, "go", "test", "../../"+pkg, "-run", "^$", "-bench", "^"+name+"$"))
+			result := lab.Run(b, lab.Command(b, "go", append([]string{"test", "../../" + pkg, "-run", "^$", "-bench", "^" + name + "$"}, flags...)...))
 			figures, words := sample{}, strings.Fields(result.Stdout)
 			for i := range len(words) - 1 {
 				if value, err := strconv.ParseFloat(words[i], 64); err == nil {
@@ -126,6 +126,7 @@ func BenchmarkInMemory(b *testing.B) {
 		}
 	}
 	alone("In memory: PathRecord Gets, 512 in flight", run("sa", "BenchmarkResolvePaths"), perSecond, "allocs/op")
+	alone("The same, on one core", run("sa", "BenchmarkResolvePaths", "-cpu", "1"), perSecond)
 	alone("In memory: one RMPP transfer of 83,887 segments, window 1,024", run("mad", "BenchmarkTransfer"), "MB/s", "allocs/op")
 }
 
