@@ -26,7 +26,8 @@ var perfqueryNames = [][2]string{
 	{"PortMulticastXmitPkts", "multicast_xmit_packets"}, {"PortMulticastRcvPkts", "multicast_rcv_packets"},
 }
 
-const firstExtendedCounter = 13 // of perfqueryNames
+// In perfqueryNames, the errors come first.
+const errorCounters, firstExtendedCounter = 12, 13
 
 // Two faults of ibsim's extended counters, which perfquery meets too.
 const (
@@ -94,5 +95,23 @@ func TestCountersAgreeWithPerfquery(t *testing.T) {
 		if left, ok := theirs[names[0]]; left != 0 && names[0] != ibsimNeverResets || !ok {
 			t.Errorf("%s is %d after a reset", names[0], left)
 		}
+	}
+}
+
+// check asks a switch for the sum of its ports first, which must hide no counter.
+func TestCheckFindsEachErrorCounterOnIbsim(t *testing.T) {
+	s := lab.StartIbsim(t, lab.FatTree(t, 4, 2))
+	s.StartOpenSM()
+	for _, names := range perfqueryNames[:errorCounters] {
+		const set = `PerformanceSet "leaf1-1"[2] PortCounters.%s=%d`
+		s.Console(fmt.Sprintf(set, names[0], 1))
+		result := runMadtool(t, s, "check", "-o", "jsonl")
+		if result.ExitCode != 3 || strings.Count(result.Stdout, "\n") != 1 || !strings.Contains(result.Stdout, `"counts `+names[1]+` 1"`) {
+			t.Errorf("%s: %+v", names[0], result)
+		}
+		s.Console(fmt.Sprintf(set, names[0], 0))
+	}
+	if result := runMadtool(t, s, "check"); result.ExitCode != 0 {
+		t.Errorf("without errors: %+v", result)
 	}
 }

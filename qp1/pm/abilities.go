@@ -3,7 +3,10 @@ package pm
 import "github.com/madstack/madstack/mad/wire"
 
 // abilities lists the counters that an agent has in each attribute.
-type abilities struct{ basic, extended counterSet }
+type abilities struct {
+	basic, extended counterSet
+	sums            bool // whether it can add up all its ports
+}
 
 func abilitiesOf(info *wire.ClassPortInfo) abilities {
 	traffic, faults := span(XmitBytes, RcvPackets), span(SymbolErrors, VL15Dropped)
@@ -13,7 +16,7 @@ func abilitiesOf(info *wire.ClassPortInfo) abilities {
 	if info.CapabilityMask&wire.PerfCapQP1Dropped != 0 {
 		faults |= 1 << QP1Dropped
 	}
-	a := abilities{basic: traffic | faults}
+	a := abilities{basic: traffic | faults, sums: info.CapabilityMask&wire.PerfCapAllPorts != 0}
 	switch {
 	case info.CapabilityMask&wire.PerfCapExtended != 0:
 		a.extended = traffic | span(UnicastXmitPackets, MulticastRcvPackets)

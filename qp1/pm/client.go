@@ -20,7 +20,7 @@ import (
 const (
 	classVersion = 1
 	dataAt       = 64
-	// allPorts is the PortSelect with which one request would sum, or clear, a whole switch.
+	// allPorts is the PortSelect with which one request sums, or clears, a whole switch.
 	allPorts = 255
 )
 

@@ -79,6 +79,18 @@ func onStar(t *testing.T, model sim.CounterModel, test func(t *testing.T, s *sta
 	})
 }
 
+// onAgent returns a client whose only peer, at LID 2, is the handler.
+func onAgent(t *testing.T, handler mad.Handler) *pm.Client {
+	t.Helper()
+	var network madtest.Network
+	route := mad.Route{Class: mad.ClassPerf, Version: 1, Methods: mad.Methods(mad.Get, mad.Set)}
+	_, err := madtest.NewService(t, network.Attach(2), mad.Config{}).Handle(route, handler)
+	check(t, err)
+	client, err := pm.NewClient(t.Context(), madtest.NewService(t, network.Attach(1), mad.Config{}))
+	check(t, err)
+	return client
+}
+
 func (s *star) read(port pm.Port) pm.Counters {
 	s.t.Helper()
 	counters, err := s.Read(s.t.Context(), port)
@@ -237,8 +249,8 @@ func TestASweepSendsTheFewestMADs(t *testing.T) {
 				t.Errorf("model %d: sent %d MADs, want %d", i, got, want)
 			}
 			results := s.readAll(t.Context(), ports, pm.ReadConfig{ErrorsOnly: true})
-			if got := s.gets.Load(); got != int64(len(ports)) {
-				t.Errorf("model %d: sent %d MADs for the errors of %d ports", i, got, len(ports))
+			if got := s.gets.Load(); got != 1 {
+				t.Errorf("model %d: sent %d MADs for the errors of %d clean ports", i, got, len(ports))
 			}
 			want(t, results[2].Counters, pm.SymbolErrors, "0")
 			want(t, results[2].Counters, pm.XmitBytes, "-")
@@ -315,9 +327,7 @@ func TestASweepEndsEarly(t *testing.T) {
 func TestAnAgentThatHasOnlyTheBasicCounters(t *testing.T) {
 	for _, claims := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			var network madtest.Network
-			route := mad.Route{Class: mad.ClassPerf, Version: 1, Methods: mad.Methods(mad.Get, mad.Set)}
-			_, err := madtest.NewService(t, network.Attach(2), mad.Config{}).Handle(route, func(w mad.Responder, r mad.Request) error {
+			client := onAgent(t, func(w mad.Responder, r mad.Request) error {
 				switch {
 				case r.Header.Attr == wire.AttrPortCounters:
 					return wire.Reply(w, wire.PortCounters{XmitData: 1000, XmitWait: 7})
@@ -326,9 +336,6 @@ func TestAnAgentThatHasOnlyTheBasicCounters(t *testing.T) {
 				}
 				return mad.StatusUnsupportedAttr
 			})
-			check(t, err)
-			client, err := pm.NewClient(t.Context(), madtest.NewService(t, network.Attach(1), mad.Config{}))
-			check(t, err)
 			counters, err := client.Read(t.Context(), pm.Port{LID: 2, Number: 1})
 			check(t, err)
 			want(t, counters, pm.XmitBytes, "4000")

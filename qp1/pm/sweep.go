@@ -24,7 +24,8 @@ const (
 type ReadConfig struct {
 	// Window is how many requests are in flight at once: the service's by default.
 	Window int
-	// ErrorsOnly reads just the error counters and [XmitWait], which never takes more than one MAD for a port.
+	// ErrorsOnly reads just the error counters. A switch that can sum its ports is asked for
+	// the sum first: if that is zero, so is every port asked for, whether it exists or not.
 	ErrorsOnly bool
 }
 
@@ -43,7 +44,7 @@ func (c *Client) ReadAll(ctx context.Context, ports []Port, config ReadConfig) i
 	return func(yield func(int, Result) bool) {
 		s := sweep{client: c, ports: ports, wanted: span(0, numCounters-1)}
 		if config.ErrorsOnly {
-			s.wanted = span(SymbolErrors, QP1Dropped) | 1<<XmitWait
+			s.wanted, s.sumFirst = span(SymbolErrors, QP1Dropped), true
 		}
 		s.calls = mad.NewPipeline[request](c.service, mad.PipelineConfig{
 			Policy: *c.general.Policy(), Window: config.Window, Overdue: c.service.Config().Timeout / overdueDivisor,
@@ -70,6 +71,7 @@ type sweep struct {
 	client   *Client
 	ports    []Port
 	wanted   counterSet
+	sumFirst bool
 	calls    *mad.Pipeline[request]
 	finished ring.Queue[*reading]
 }
@@ -79,6 +81,7 @@ type agent struct {
 	lid      mad.LID
 	can      abilities
 	known    bool  // whether can is set
+	summed   bool  // whether it was asked for the sum of its ports
 	waiting  []int // indexes of the ports not yet asked for
 	inFlight int
 	answers  int
@@ -86,7 +89,7 @@ type agent struct {
 
 type reading struct {
 	Result
-	index int
+	index int // in ports, or sumIndex
 }
 
 type request struct {
@@ -124,6 +127,9 @@ func (s *sweep) start() {
 
 // feed asks an agent for more ports, but only for one until it has shown that it is there.
 func (s *sweep) feed(a *agent) {
+	if s.askSum(a) {
+		return
+	}
 	for len(a.waiting) > 0 && (a.inFlight == 0 || a.answers > 0 && a.inFlight < agentWindow) {
 		r := &reading{index: a.waiting[0]}
 		a.waiting = a.waiting[1:]
@@ -138,6 +144,8 @@ func (s *sweep) advance(a *agent, r *reading) {
 		s.submit(request{agent: a, attr: wire.AttrPortCountersExtended, reading: r, take: plan.extended})
 	case plan.basic != 0:
 		s.submit(request{agent: a, attr: wire.AttrPortCounters, reading: r, take: plan.basic})
+	case r.index == sumIndex:
+		s.shareSum(a, r.Counters)
 	default:
 		s.finished.Push(r)
 	}
@@ -145,7 +153,9 @@ func (s *sweep) advance(a *agent, r *reading) {
 
 func (s *sweep) submit(r request) {
 	get := encode(mad.Get, r.attr)
-	if r.reading != nil {
+	if r.isSum() {
+		get[portSelectAt] = allPorts
+	} else if r.reading != nil {
 		get[portSelectAt] = s.ports[r.reading.index].Number
 	}
 	r.answers = r.agent.answers
@@ -156,13 +166,16 @@ func (s *sweep) submit(r request) {
 func (s *sweep) receive(answer mad.Result[request]) {
 	r, a, err := answer.Tag, answer.Tag.agent, answer.Err
 	a.inFlight--
-	if _, refused := errors.AsType[*mad.StatusError](err); refused || err == nil {
+	_, refused := errors.AsType[*mad.StatusError](err)
+	if refused || err == nil {
 		a.answers++
 	}
 	switch {
 	case err == nil:
 		err = s.decode(r, answer.Response.Bytes()[dataAt:])
 		answer.Response.Release()
+	case refused && r.isSum():
+		r.reading, err = nil, nil // its ports are asked one by one
 	case unsupported(err) && r.attr == wire.AttrClassPortInfo:
 		s.learn(a, abilitiesOf(new(wire.ClassPortInfo)))
 		err = nil
@@ -209,7 +222,7 @@ func (s *sweep) learn(a *agent, can abilities) {
 // giveUp fails a request's port, and the agent's other ports too unless it has answered anything since.
 func (s *sweep) giveUp(r request, err error) {
 	a := r.agent
-	if r.reading != nil {
+	if r.reading != nil && !r.isSum() {
 		s.fail(r.reading.index, err)
 	}
 	if a.known && a.answers > r.answers {
