@@ -149,8 +149,10 @@ func (f *File) unstage(packets []mad.Packet, linkErr error) error {
 
 func (f *File) track(p *mad.Packet, deadline time.Time) {
 	key := peek(p.Data).key()
-	if rmpp.IsActive(p.Data) && f.tracked.find(key) != nil {
-		f.untrack(f.tracked.find(key))
+	if rmpp.IsActive(p.Data) {
+		if earlier := f.tracked.find(key); earlier != nil {
+			f.untrack(earlier)
+		}
 	}
 	var r *request
 	if last := len(f.spare) - 1; last >= 0 {
