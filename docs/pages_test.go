@@ -90,14 +90,17 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 }
 
 func TestTheLibraryPageQuotesCodeThatRuns(t *testing.T) {
-	source := strings.ReplaceAll(read(t, "example_test.go"), "\t", "")
+	var source string
+	for _, path := range []string{"example_test.go", "../cmd/madgen/testdata/fans/fan.go", "../cmd/madgen/testdata/fans/read.go"} {
+		source += strings.ReplaceAll(read(t, path), "\t", "")
+	}
 	blocks := captures(goBlock, read(t, "library.md"))
 	if len(blocks) == 0 {
 		t.Fatal("library.md has no Go code")
 	}
 	for _, block := range blocks {
 		if !strings.Contains(source, strings.ReplaceAll(block, "\t", "")) {
-			t.Errorf("example_test.go lacks this code of library.md:\n%s", block)
+			t.Errorf("no test runs this code of library.md:\n%s", block)
 		}
 	}
 }

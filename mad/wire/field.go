@@ -34,6 +34,7 @@ const (
 	styleGID
 	styleText
 	styleBytes
+	styleSigned
 )
 
 // A Field describes one field of an attribute, those of nested structs
@@ -54,12 +55,25 @@ type Field struct {
 	names    *enumNames
 }
 
+// GeneratedField completes f for the code that madgen writes in other packages,
+// and is of no use elsewhere. The stride of a list is in bits.
+func GeneratedField(f Field, format string, stride int) Field {
+	f.style, f.stride = generatedStyles[format], stride
+	return f
+}
+
+// generatedStyles has the names that generated code holds, which must not change.
+var generatedStyles = map[string]style{
+	"decimal": styleDecimal, "signed": styleSigned, "bool": styleBool, "hex": styleHex,
+	"gid": styleGID, "text": styleText, "bytes": styleBytes,
+}
+
 // Kind returns the JSON type that suits the field's text.
 func (f Field) Kind() Kind {
 	switch {
 	case f.Len > 0:
 		return KindList
-	case f.style == styleDecimal, f.style == styleMTU:
+	case f.style == styleDecimal, f.style == styleSigned, f.style == styleMTU:
 		return KindNumber
 	case f.style == styleBool:
 		return KindBool
@@ -95,6 +109,9 @@ func (f *Field) number(encoded []byte) uint64 {
 	return v
 }
 
+// signed extends the sign of a number on the wire.
+func (f *Field) signed(v uint64) int64 { return int64(v) << (64 - f.Width) >> (64 - f.Width) }
+
 func (f *Field) bytes(encoded []byte) []byte { return encoded[f.Offset/8 : (f.Offset+f.Width)/8] }
 
 // AppendText appends the field's value, and allocates only to grow dst.
@@ -127,6 +144,8 @@ func (f *Field) appendValue(dst, encoded []byte) []byte {
 	switch f.style {
 	case styleBool:
 		return strconv.AppendBool(dst, v != 0)
+	case styleSigned:
+		return strconv.AppendInt(dst, f.signed(v), 10)
 	case styleHex:
 		return appendHex(dst, v, (f.Width+3)/4)
 	case styleEnum, styleRate:
@@ -161,6 +180,8 @@ func (f *Field) compareValue(a, b []byte) int {
 	}
 	x, y := f.number(a), f.number(b)
 	switch f.style {
+	case styleSigned:
+		return cmp.Compare(f.signed(x), f.signed(y))
 	case styleRate:
 		return Rate(x).order(Rate(y))
 	case styleWidth:

@@ -60,7 +60,7 @@ func (f *Field) parseValue(encoded []byte, text string) error {
 
 // store reports whether text is valid, and writes it only then.
 func (f *Field) store(encoded []byte, text string) bool {
-	if f.Width > 64 {
+	if f.Width > 64 || f.style == styleBytes {
 		value, ok := f.parseBytes(text)
 		if ok {
 			dst := f.bytes(encoded)
@@ -100,6 +100,9 @@ func (f *Field) parseNumber(text string) (uint64, bool) {
 	case styleBool:
 		set, err := strconv.ParseBool(text)
 		return uint64(bit(set)), err == nil
+	case styleSigned:
+		v, err := strconv.ParseInt(text, 0, 64)
+		return uint64(v) & (1<<f.Width - 1), err == nil && f.signed(uint64(v)) == v
 	case styleRate:
 		return parseRate(text)
 	case styleWidth:
@@ -142,6 +145,8 @@ func (f *Field) syntax() string {
 	switch f.style {
 	case styleBool:
 		return "true or false"
+	case styleSigned:
+		return fmt.Sprintf("a number from -%d to %d", largest/2+1, largest/2)
 	case styleHex:
 		return fmt.Sprintf("a number from 0 to %#x", largest)
 	case styleEnum, styleMTU, styleRate:

@@ -3,9 +3,10 @@
 // Each attribute is a comparable struct with no pointers. Its codec, its SA
 // matching, its typed conditions (such as [Path]) and its table of [Field]
 // values are all generated from the struct's tags, and none of them allocates.
+// The command madgen does the same for the attributes of another package.
 package wire
 
-//go:generate go run ./internal/gen
+//go:generate go run ../../cmd/madgen
 
 import (
 	"fmt"

@@ -3,7 +3,6 @@ package main
 import "fmt"
 
 func emitQueries(p *printer, layouts []*layout) {
-	p.imports("cmp")
 	for _, l := range layouts {
 		if l.query != "" {
 			emitComponents(p, l)

@@ -8,13 +8,16 @@ import (
 )
 
 func emitFields(p *printer, layouts []*layout) {
-	p.line("import %q\n", "github.com/madstack/madstack/mad")
-	emitDescriptors(p, layouts)
 	for _, l := range layouts {
 		p.line("// Fields describes the encoding. The slice is shared: do not change it.")
-		p.line("func (*%s) Fields() []Field { return fieldsOf%[1]s }\n\nvar fieldsOf%[1]s = []Field{", l.name)
+		p.line("func (*%s) Fields() []%s { return fieldsOf%[1]s }\n\nvar fieldsOf%[1]s = []%[2]s{", l.name, p.exported("Field"))
 		for _, f := range l.leaves {
-			p.line("{%s},", fieldLiteral(&f))
+			if p.inWire {
+				p.line("{%s},", fieldLiteral(&f))
+				continue
+			}
+			p.line("wire.GeneratedField(wire.Field{Name: %q, Offset: %d, Width: %d, Len: %d, Secret: %t}, %q, %d),",
+				f.name, f.offset, f.width, f.count, f.secret, strings.ToLower(strings.TrimPrefix(f.style, "style")), f.stride)
 		}
 		p.line("}\n")
 	}
