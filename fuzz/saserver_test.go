@@ -18,6 +18,7 @@ import (
 
 const (
 	saDataOffset         = 56
+	unknownLID           = 99
 	saLimit              = 2000
 	smKey        mad.Key = 0x5ec2e75ec2e75ec2
 	mKey         mad.Key = 0x0b5c02e0b5c02e01
@@ -71,13 +72,20 @@ func FuzzSAServer(f *testing.F) {
 			server, err := sa.NewServer(service, sa.ServerConfig{SMKey: smKey, MaxAnswerBytes: saLimit})
 			must(t, err)
 			defer server.Close()
-			if !s.oneIn(32) {
+			published := !s.oneIn(32)
+			if published {
 				server.Publish(newSubnet())
 			}
 			for tid := mad.TID(1); s.more(); tid++ {
-				from, request := mad.Addr{LID: choose[mad.LID](s, 1, 1, 1, 2, 3, 5, 6, 99), QP: 1}, newQuery(s, tid)
+				from, request := mad.Addr{LID: choose[mad.LID](s, 1, 1, 1, 2, 3, 5, 6, unknownLID), QP: 1}, newQuery(s, tid)
 				link.deliver(mad.Packet{Addr: from, Data: request})
-				checkAnswer(t, request, receiveAnswer(t, link, from))
+				if answer := receiveAnswer(t, link, from); published && from.LID != unknownLID {
+					checkAnswer(t, request, answer)
+				} else if answer != nil {
+					if h, _ := saHeaders(t, answer); h.Status == 0 || h.Status == mad.StatusBusy {
+						t.Fatalf("an SA that cannot answer sent %+v", h)
+					}
+				}
 				if held := service.Pool().Held(); len(held) != 0 {
 					t.Fatalf("buffers held after the answer: %v", held)
 				}
@@ -164,6 +172,9 @@ func checkAnswer(t *testing.T, request, answer []byte) {
 	h, class := saHeaders(t, answer)
 	if asked.IsResponse() || h.Class != asked.Class || h.TID != asked.TID || h.Method != asked.Method.Response() || len(answer) > saLimit {
 		t.Fatalf("%+v was answered by %+v, in %d bytes", asked, h, len(answer))
+	}
+	if h.Status == mad.StatusBusy {
+		t.Fatalf("%+v was answered BUSY, which Linux takes as final", asked)
 	}
 	if h.Status != 0 {
 		return

@@ -9,7 +9,7 @@ import (
 
 // decode reads the request's record.
 func (r *request) decode(record wire.Attribute) error {
-	if record.Decode(r.Data()) != nil {
+	if record.Decode(r.data()) != nil {
 		return StatusInvalidRequest
 	}
 	return nil
@@ -26,7 +26,7 @@ func (r *request) putHeaders(reply []byte, status mad.Status, attr mad.AttrID, s
 
 func (r *request) fail(status mad.Status) error {
 	var reply [mad.Size]byte
-	copy(reply[dataOffset:], r.Data())
+	copy(reply[dataOffset:], r.data())
 	r.putHeaders(reply[:], status, r.Header.Attr, 0)
 	return r.w.ReplyMAD(reply[:])
 }
@@ -57,6 +57,7 @@ func (r *request) newTable(sample wire.Attribute, count int) (*table, error) {
 	if count > (r.limit-dataOffset)/t.stride {
 		return nil, StatusNoResources
 	}
+	r.takeTurn()
 	t.message = make([]byte, dataOffset, dataOffset+count*t.stride)
 	return t, nil
 }

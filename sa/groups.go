@@ -24,16 +24,21 @@ type Member struct {
 }
 
 type group struct {
-	record    wire.MCMemberRecord
-	permanent bool
-	members   map[mad.GUID]member
+	record     wire.MCMemberRecord
+	permanent  bool
+	creator    mad.GUID // the port whose share it uses, unless it is permanent
+	members    map[mad.GUID]member
+	sustainers int // the members with one of sustainingStates
 }
 
 type member struct {
-	gid   mad.GID
-	state wire.JoinState
-	proxy bool // another port joined on its behalf
+	gid    mad.GID
+	state  wire.JoinState
+	proxy  bool     // another port joined on its behalf
+	joiner mad.GUID // the port that asked, whose share a join by proxy uses
 }
+
+func (m member) sustains() bool { return m.state&sustainingStates != 0 }
 
 // recordOf returns the group's record as one member's.
 func (g *group) recordOf(m member) wire.MCMemberRecord {
@@ -42,8 +47,21 @@ func (g *group) recordOf(m member) wire.MCMemberRecord {
 	return record
 }
 
-func (g *group) sortedMembers() []member {
-	return slices.SortedFunc(maps.Values(g.members), func(a, b member) int { return cmp.Compare(a.gid.GUID(), b.gid.GUID()) })
+// A groupCopy is a group with some of its members, to be read without the lock.
+type groupCopy struct {
+	*group // of which only the record, which never changes
+	listed []member
+}
+
+func (g *group) copyAll() groupCopy {
+	return groupCopy{g, slices.AppendSeq(make([]member, 0, len(g.members)), maps.Values(g.members))}
+}
+
+func sortGroups(groups []groupCopy) {
+	slices.SortFunc(groups, func(a, b groupCopy) int { return cmp.Compare(a.record.MLID, b.record.MLID) })
+	for _, g := range groups {
+		slices.SortFunc(g.listed, func(a, b member) int { return cmp.Compare(a.gid.GUID(), b.gid.GUID()) })
+	}
 }
 
 func (g *group) visibleTo(port *EndPort) bool { return port.holds(g.record.PKey) != 0 }
@@ -52,21 +70,31 @@ type groupStore struct {
 	byMGID map[mad.GID]*group
 	byMLID map[mad.LID]*group
 	named  uint32 // counts the MGIDs that the server has picked
+
+	created, proxied quota
 }
 
-func (gs *groupStore) sorted() []*group {
-	return slices.SortedFunc(maps.Values(gs.byMLID), func(a, b *group) int { return cmp.Compare(a.record.MLID, b.record.MLID) })
+func newGroupStore(config ServerConfig) groupStore {
+	return groupStore{
+		byMGID: map[mad.GID]*group{}, byMLID: map[mad.LID]*group{},
+		created: newQuota(config.MaxGroups), proxied: newQuota(config.MaxRecords),
+	}
 }
 
 // Groups returns a copy of the multicast groups, in order of MLID.
 func (s *Server) Groups() []Group {
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	subnet, copies := s.lastView, make([]groupCopy, 0, len(s.groups.byMLID))
+	for _, g := range s.groups.byMLID {
+		copies = append(copies, g.copyAll())
+	}
+	s.mu.Unlock()
+	sortGroups(copies)
 	var groups []Group
-	for _, g := range s.groups.sorted() {
+	for _, g := range copies {
 		copied := Group{Record: g.record}
-		for _, m := range g.sortedMembers() {
-			if port := s.lastView.withGUID(m.gid.GUID()); port != nil {
+		for _, m := range g.listed {
+			if port := subnet.withGUID(m.gid.GUID()); port != nil {
 				copied.Members = append(copied.Members, Member{m.gid, port.Node.LID, m.state})
 			}
 		}
@@ -124,21 +152,46 @@ const sustainingStates = wire.JoinFull | wire.JoinSendOnlyFull
 
 // setMember removes a member with no state left, and then the group if nobody sustains it.
 func (s *Server) setMember(g *group, m member) {
-	defer s.groupsChanged()
-	if g.members[m.gid.GUID()] = m; m.state == 0 {
-		delete(g.members, m.gid.GUID())
+	port := m.gid.GUID()
+	if g.members[port].state == m.state {
+		return // clients repeat their joins, and the switches need not hear of it
 	}
-	if g.permanent || m.state&sustainingStates != 0 {
+	defer s.groupsChanged()
+	s.groups.removeMember(g, port)
+	if m.state != 0 {
+		s.groups.addMember(g, m)
+	}
+	if g.permanent || g.sustainers > 0 {
 		return
 	}
-	for _, other := range g.members {
-		if other.state&sustainingStates != 0 {
-			return
-		}
+	for other := range g.members {
+		s.groups.removeMember(g, other)
 	}
+	s.groups.created.refund(g.creator)
 	delete(s.groups.byMGID, g.record.MGID)
 	delete(s.groups.byMLID, g.record.MLID)
 	s.raise(wire.TrapGroupDeleted, g.record.MGID, g.visibleTo)
+}
+
+func (gs *groupStore) addMember(g *group, m member) {
+	g.members[m.gid.GUID()] = m
+	if m.sustains() {
+		g.sustainers++
+	}
+	if m.proxy {
+		gs.proxied.charge(m.joiner)
+	}
+}
+
+func (gs *groupStore) removeMember(g *group, port mad.GUID) {
+	m := g.members[port]
+	delete(g.members, port)
+	if m.sustains() {
+		g.sustainers--
+	}
+	if m.proxy {
+		gs.proxied.refund(m.joiner)
+	}
 }
 
 func (s *Server) dropMemberships(port mad.GUID) {
@@ -164,19 +217,52 @@ func (g *group) agrees(want *wire.MCMemberRecord, mask wire.Mask) bool {
 	return g.record.Matches(want, mask&^(m.PKey.Mask()|m.PortGID.Mask()|m.JoinState.Mask()|m.ProxyJoin.Mask()))
 }
 
-// memberRecords gives a trusted client each member, and any other client each group.
-func (s *Server) memberRecords(a asker, want *wire.MCMemberRecord) (found []wire.MCMemberRecord) {
-	m := &wire.Member
-	own := a.mask & (m.PortGID.Mask() | m.JoinState.Mask() | m.ProxyJoin.Mask())
-	for _, g := range s.groups.sorted() {
-		if !g.visibleTo(a.requester) || !g.agrees(want, a.mask) {
-			continue
+// memberComponents are the fields of a record that describe a member, not its group.
+var memberComponents = wire.Member.PortGID.Mask() | wire.Member.JoinState.Mask() | wire.Member.ProxyJoin.Mask()
+
+// candidates copies the groups that match, each with the members that could.
+func (gs *groupStore) candidates(a asker, want *wire.MCMemberRecord, limit int) (found []groupCopy, err error) {
+	f, groups := &wire.Member, gs.byMLID
+	if a.names(f.MGID.Mask()) {
+		groups = map[mad.LID]*group{0: gs.byMGID[want.MGID]}
+	} else if a.names(f.MLID.Mask()) {
+		groups = map[mad.LID]*group{0: gs.byMLID[want.MLID]}
+	}
+	left := limit - len(groups)
+	for _, g := range groups {
+		switch {
+		case left < 0:
+			return nil, errLongSearch
+		case g == nil || !g.visibleTo(a.requester) || !g.agrees(want, a.mask):
+		case !a.trusted && a.mask&memberComponents == 0:
+			found = append(found, groupCopy{group: g})
+		case a.names(f.PortGID.Mask()):
+			if m, ok := g.members[want.PortGID.GUID()]; ok {
+				found = append(found, groupCopy{g, []member{m}})
+			}
+		case len(g.members) > left:
+			return nil, errLongSearch
+		default:
+			left -= len(g.members)
+			found = append(found, g.copyAll())
 		}
+	}
+	return found, nil
+}
+
+// memberRecords gives a trusted client each member, and any other client each group.
+func (s *Server) memberRecords(a asker, want *wire.MCMemberRecord, limit int) (found []wire.MCMemberRecord, err error) {
+	s.mu.Lock()
+	groups, err := s.groups.candidates(a, want, limit)
+	s.mu.Unlock()
+	sortGroups(groups)
+	own := a.mask & memberComponents
+	for _, g := range groups {
 		if !a.trusted && own == 0 {
 			found = append(found, g.record)
 			continue
 		}
-		for _, one := range g.sortedMembers() {
+		for _, one := range g.listed {
 			if record := g.recordOf(one); !record.Matches(want, own) {
 				continue
 			} else if a.trusted {
@@ -187,16 +273,18 @@ func (s *Server) memberRecords(a asker, want *wire.MCMemberRecord) (found []wire
 			}
 		}
 	}
-	return found
+	return found, err
 }
 
 // groupPaths answers a path query whose destination is a group.
 func (s *Server) groupPaths(a asker, want *wire.PathRecord) []wire.PathRecord {
 	p := &wire.Path
+	s.mu.Lock()
 	g := s.groups.byMLID[want.DLID]
 	if a.names(p.DGID.Mask()) {
 		g = s.groups.byMGID[want.DGID]
 	}
+	s.mu.Unlock()
 	from, ok := a.pathEnd(a.names(p.SGID.Mask()), want.SGID, a.names(p.SLID.Mask()), want.SLID)
 	source := a.requester
 	if len(from.ports) == 1 {

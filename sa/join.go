@@ -59,11 +59,16 @@ func (s *Server) join(a asker, record *wire.MCMemberRecord) error {
 		g.record.MTU > port.MTU || g.record.Rate.Compare(port.Rate) > 0 {
 		return StatusInvalidRequest
 	}
-	if !exists {
-		s.insertGroup(g)
-	}
 	if !isMember {
-		m = member{gid: port.gid(), proxy: port != a.requester}
+		m = member{gid: port.gid(), proxy: port != a.requester, joiner: a.requester.Node.PortGUID}
+		if m.proxy && !s.groups.proxied.allows(m.joiner) {
+			return StatusNoResources
+		}
+	}
+	if !exists {
+		g.creator = m.joiner
+		s.groups.created.charge(g.creator)
+		s.insertGroup(g)
 	}
 	m.state |= record.JoinState
 	s.setMember(g, m)
@@ -119,6 +124,9 @@ func (s *Server) planGroup(a asker, want wire.MCMemberRecord, port *EndPort) (*g
 	record.Lifetime = groupLifetime(want, a.names(m.Lifetime.Mask()), q.selector(m.Lifetime.SelectorMask(), want.LifetimeSelector))
 	if record.MTU.Bytes() == 0 || record.Rate.Mbps() == 0 {
 		return nil, StatusInvalidRequest
+	}
+	if !s.groups.created.allows(a.requester.Node.PortGUID) {
+		return nil, StatusNoResources
 	}
 	if record.MLID = s.freeMLID(); record.MLID == 0 {
 		return nil, StatusNoResources

@@ -2,6 +2,7 @@ package sa
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/madstack/madstack/mad"
@@ -9,18 +10,24 @@ import (
 	"github.com/madstack/madstack/rmpp"
 )
 
+const (
+	firstGIDAt = 24
+	// maxQuerySize is the longest query that means anything: a MultiPathRecord with all the GIDs that it can count.
+	maxQuerySize = dataOffset + firstGIDAt + 2*math.MaxUint8*len(mad.GID{})
+)
+
 // multiPaths serves GetMulti. NumbPath bounds the whole answer, so every pair gets a path before any gets a second.
 func (r *request) multiPaths() error {
 	var want wire.MultiPathRecord
 	padded := make([]byte, want.Size())
-	copy(padded, r.Data())
+	copy(padded, r.data())
 	_ = want.Decode(padded) // long enough
 	m := &wire.MultiPath
 	sources, ends := int(want.SGIDCount), int(want.SGIDCount)+int(want.DGIDCount)
 	switch {
 	case r.Header.Attr != wire.AttrMultiPathRecord:
 		return mad.StatusUnsupportedAttr
-	case !rmpp.IsActive(r.Bytes()):
+	case !rmpp.IsActive(r.message):
 		return StatusInvalidRequest
 	case !r.names(m.SGIDCount.Mask() | m.DGIDCount.Mask()):
 		return StatusInsufficientComponents
@@ -29,8 +36,7 @@ func (r *request) multiPaths() error {
 	if err := q.validate(); err != nil {
 		return err
 	}
-	const firstGIDAt = 24
-	gids := r.Data()[min(firstGIDAt, len(r.Data())):]
+	gids := r.data()[min(firstGIDAt, len(r.data())):]
 	if len(gids) < ends*len(mad.GID{}) {
 		return StatusInvalidRequest
 	}
@@ -43,15 +49,22 @@ func (r *request) multiPaths() error {
 		ports = append(ports, port[0])
 	}
 	q.from.ports, q.to.ports = ports[:sources], ports[sources:]
-	return answerWith(r, q.spread())
+	if err := r.mayExamine(q.pairs()); err != nil {
+		return err
+	}
+	paths, err := q.spread()
+	if err != nil {
+		return err
+	}
+	return answerWith(r, paths)
 }
 
 // spread returns up to perPair paths in all.
-func (q *pathQuery) spread() []wire.PathRecord {
+func (q *pathQuery) spread() ([]wire.PathRecord, error) {
 	byRank := make([][]wire.PathRecord, q.perPair)
 	var last wire.PathRecord
 	rank := 0
-	q.each(func(path wire.PathRecord) bool {
+	err := q.each(func(path wire.PathRecord) bool {
 		if rank++; path.SGID != last.SGID || path.DGID != last.DGID || rank == q.perPair {
 			rank = 0
 		}
@@ -59,12 +72,12 @@ func (q *pathQuery) spread() []wire.PathRecord {
 		return len(byRank[0]) < q.perPair
 	})
 	paths := slices.Concat(byRank...)
-	return paths[:min(len(paths), q.perPair)]
+	return paths[:min(len(paths), q.perPair)], err
 }
 
 func (r *request) asPathQuery(want *wire.MultiPathRecord) pathQuery {
 	m, p := &wire.MultiPath, &wire.Path
-	q := pathQuery{subnet: r.Subnet, requester: r.requester, perPair: 1, want: wire.PathRecord{
+	q := pathQuery{subnet: r.Subnet, requester: r.requester, perPair: 1, missesLeft: maxMisses, want: wire.PathRecord{
 		PKey: want.PKey, SL: want.SL, MTUSelector: want.MTUSelector, MTU: want.MTU, RateSelector: want.RateSelector,
 		Rate: want.Rate, LifetimeSelector: want.LifetimeSelector, Lifetime: want.Lifetime,
 	}}

@@ -7,7 +7,11 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-const pathRecordSize = 64
+const (
+	pathRecordSize = 64
+	// maxMisses is how many pairs a query may try in vain: about a second's work.
+	maxMisses = 1 << 24
+)
 
 // A pathEnd is the ports that one end of a path query admits, and their LID if it names one.
 type pathEnd struct {
@@ -39,24 +43,29 @@ type pathQuery struct {
 	mask      wire.Mask
 	from, to  pathEnd
 	perPair   int
+	// missesLeft ends a search that finds little, which no limit on its answer would.
+	missesLeft int
 }
 
 func (s *Server) paths(r *request) error {
-	q := pathQuery{subnet: r.Subnet, requester: r.requester, mask: r.mask, perPair: math.MaxInt}
-	if q.want.Decode(r.Data()) != nil {
+	q := pathQuery{subnet: r.Subnet, requester: r.requester, mask: r.mask, perPair: math.MaxInt, missesLeft: maxMisses}
+	if q.want.Decode(r.data()) != nil {
 		return StatusInvalidRequest
 	}
 	if err := q.validate(); err != nil {
 		return err
 	}
 	if q.has(wire.Path.DGID.Mask()) && q.want.DGID.IsMulticast() || q.has(wire.Path.DLID.Mask()) && q.want.DLID.IsMulticast() {
-		return serveStored(s, r, s.groupPaths)
+		return answerWith(r, s.groupPaths(r.asker, &q.want))
 	}
 	var fromOK, toOK bool
 	q.from, fromOK = r.pathEnd(q.has(wire.Path.SGID.Mask()), q.want.SGID, q.has(wire.Path.SLID.Mask()), q.want.SLID)
 	q.to, toOK = r.pathEnd(q.has(wire.Path.DGID.Mask()), q.want.DGID, q.has(wire.Path.DLID.Mask()), q.want.DLID)
 	if !fromOK || !toOK {
 		return StatusInvalidRequest
+	}
+	if err := r.mayExamine(q.pairs()); err != nil {
+		return err
 	}
 	if r.Header.Method == mad.Get {
 		return r.onePath(&q)
@@ -68,10 +77,12 @@ func (s *Server) paths(r *request) error {
 	if err != nil {
 		return err
 	}
-	q.each(func(path wire.PathRecord) bool {
+	if err := q.each(func(path wire.PathRecord) bool {
 		path.Put(t.next())
 		return true
-	})
+	}); err != nil {
+		return err
+	}
 	return r.replyTable(t)
 }
 
@@ -80,11 +91,13 @@ func (r *request) onePath(q *pathQuery) error {
 	var encoded [pathRecordSize]byte
 	count := 0
 	q.perPair = 1
-	q.each(func(path wire.PathRecord) bool {
+	if err := q.each(func(path wire.PathRecord) bool {
 		path.Put(encoded[:])
 		count++
 		return count < 2
-	})
+	}); err != nil {
+		return err
+	}
 	if err := onlyOne(count); err != nil {
 		return err
 	}
@@ -124,21 +137,30 @@ func (v *view) pathEnd(hasGID bool, gid mad.GID, hasLID bool, lid mad.LID) (path
 // mostPaths bounds the answer without walking a single route.
 func (q *pathQuery) mostPaths() int {
 	const mostPerPair = 1 << 14
-	return min(q.from.lidTotal()*q.to.lidTotal(), len(q.from.ports)*len(q.to.ports)*min(q.perPair, mostPerPair))
+	return min(q.from.lidTotal()*q.to.lidTotal(), q.pairs()*min(q.perPair, mostPerPair))
 }
 
-func (q *pathQuery) each(yield func(wire.PathRecord) bool) {
-	for i := range q.from.ports {
+// pairs returns how many pairs of ports the query admits.
+func (q *pathQuery) pairs() int { return len(q.from.ports) * len(q.to.ports) }
+
+func (q *pathQuery) each(yield func(wire.PathRecord) bool) error {
+	for i := 0; i < len(q.from.ports) && q.perPair > 0; i++ {
 		from := &q.from.ports[i]
 		if !q.requester.sees(from) {
 			continue
 		}
 		for j := range q.to.ports {
-			if to := &q.to.ports[j]; q.requester.sees(to) && !q.eachOfPair(from, to, yield) {
-				return
+			if to := &q.to.ports[j]; !q.requester.sees(to) {
+				q.missesLeft--
+			} else if !q.eachOfPair(from, to, yield) {
+				return nil
+			}
+			if q.missesLeft < 0 {
+				return StatusNoResources
 			}
 		}
 	}
+	return nil
 }
 
 // eachOfPair prefers the paths whose two LIDs have the same offset, since no two of those share a LID.
@@ -148,6 +170,7 @@ func (q *pathQuery) eachOfPair(from, to *EndPort, yield func(wire.PathRecord) bo
 		MTUSelector: wire.SelectorExactly, RateSelector: wire.SelectorExactly, LifetimeSelector: wire.SelectorExactly,
 	}
 	if path.PKey == 0 {
+		q.missesLeft--
 		return true
 	}
 	firstSLID, slids := q.from.lids(from)
@@ -159,10 +182,13 @@ func (q *pathQuery) eachOfPair(from, to *EndPort, yield func(wire.PathRecord) bo
 			continue
 		}
 		path.SLID, path.DLID, path.Preference = firstSLID+mad.LID(i), firstDLID+mad.LID(j), uint8(preference)
-		if route, ok := q.subnet.Route(from.Node.LID, path.DLID); ok && q.fit(&path, route) {
-			if left--; !yield(path) {
-				return false
-			}
+		if route, ok := q.subnet.Route(from.Node.LID, path.DLID); !ok || !q.fit(&path, route) {
+			q.missesLeft--
+			continue
+		}
+		left--
+		if !yield(path) {
+			return false
 		}
 	}
 	return true

@@ -10,13 +10,18 @@ import (
 // lidBit is the first component of every record that belongs to a port.
 const lidBit wire.Mask = 1
 
-// visiblePorts yields the ports that the requester may learn of, narrowed to
-// the LID at the start of its record if that is masked. Any LID of a port counts.
-func (r *request) visiblePorts() iter.Seq[*EndPort] {
-	ports, requester := r.ports, r.requester
-	if data := r.Data(); r.mask&lidBit != 0 {
-		ports = r.withLID(mad.LID(data[0])<<8 | mad.LID(data[1]))
+// namedPorts returns the port whose LID starts the request's record if that is
+// masked, and otherwise all. Any LID of a port counts.
+func (r *request) namedPorts() []EndPort {
+	if data := r.data(); r.mask&lidBit != 0 {
+		return r.withLID(mad.LID(data[0])<<8 | mad.LID(data[1]))
 	}
+	return r.ports
+}
+
+// visible yields those of ports that the requester may learn of.
+func (r *request) visible(ports []EndPort) iter.Seq[*EndPort] {
+	requester := r.requester
 	return func(yield func(*EndPort) bool) {
 		for i := range ports {
 			if requester.sees(&ports[i]) && !yield(&ports[i]) {
@@ -31,7 +36,14 @@ func (r *request) nodes() error {
 	if err := r.decode(&want); err != nil {
 		return err
 	}
-	ports, mask := r.visiblePorts(), r.mask&^lidBit
+	named := r.namedPorts()
+	if len(named) > 1 && r.names(wire.Node.PortGUID.Mask()) {
+		named = r.at(r.byGUID[want.PortGUID])
+	}
+	if err := r.mayExamine(len(named)); err != nil {
+		return err
+	}
+	ports, mask := r.visible(named), r.mask&^lidBit
 	return answer(r, func(yield func(*wire.NodeRecord) bool) error {
 		for port := range ports {
 			if port.Node.Matches(&want, mask) && !yield(&port.Node) {
@@ -52,8 +64,20 @@ func serveMatching[T any, P wire.Record[T]](r *request, screen func(*T) bool) er
 	return serveLike[T, P](r, &want, r.mask, screen)
 }
 
+// serveFromNodes is serveMatching for the records that the subnet may have to read from the nodes.
+func serveFromNodes[T any, P wire.Record[T]](r *request) error {
+	if r.background == nil {
+		return errAsksNodes
+	}
+	return serveMatching[T, P](r, nil)
+}
+
 func serveLike[T any, P wire.Record[T]](r *request, want *T, mask wire.Mask, screen func(*T) bool) error {
-	ports, subnet, attr := r.visiblePorts(), r.Subnet, r.Header.Attr
+	named := r.namedPorts()
+	if err := r.mayExamine(len(named) * quickSearch); err != nil { // a switch can have hundreds of records
+		return err
+	}
+	ports, subnet, attr := r.visible(named), r.Subnet, r.Header.Attr
 	return answer[T, P](r, func(yield func(*T) bool) error {
 		var record T
 		more := true
@@ -73,15 +97,17 @@ func serveLike[T any, P wire.Record[T]](r *request, want *T, mask wire.Mask, scr
 	})
 }
 
-// serveStored answers with what find selects from the server's own records, under its lock.
-func serveStored[T any, P wire.Pointer[T]](s *Server, r *request, find func(asker, *T) []T) error {
+// serveStored answers with what find selects from the server's own records.
+// If find would have to look at more than limit of them, it returns errLongSearch.
+func serveStored[T any, P wire.Pointer[T]](r *request, find func(a asker, want *T, limit int) ([]T, error)) error {
 	var want T
 	if err := r.decode(P(&want)); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	found := find(r.asker, &want)
-	s.mu.Unlock()
+	found, err := find(r.asker, &want, r.searchLimit())
+	if err != nil {
+		return err
+	}
 	return answerWith[T, P](r, found)
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -21,9 +22,10 @@ type ServerConfig struct {
 	// refused with [StatusNoResources] before its answer is built.
 	MaxAnswerBytes int
 	// MaxGroups caps the multicast groups, and so the MLIDs that the switches
-	// must hold: 1,024 by default.
+	// must hold: 1,024 by default. One port may create a quarter of them.
 	MaxGroups int
-	// MaxRecords caps the services, and separately the subscriptions: 65,536 by default.
+	// MaxRecords caps the services, and separately the subscriptions and the joins
+	// by proxy: 65,536 by default. One port may make a quarter of each.
 	MaxRecords int
 	// GroupsChanged, if set, is called when [Server.Groups] has changed. It must
 	// not block or call the server.
@@ -33,15 +35,23 @@ type ServerConfig struct {
 // A Server answers SA requests on a subnet manager's port. The manager supplies
 // the [Subnet]; the server keeps the multicast groups, services and
 // subscriptions, and sends the Reports. It does not assign alias GUIDs.
+//
+// Long searches, and those that may wait for a node, run apart from the service's
+// workers, so they do not delay path queries. A request that the server cannot
+// answer now gets no answer, and its client tries again. The server never says
+// BUSY, which Linux takes as final.
 type Server struct {
 	service      *mad.Service
 	config       ServerConfig
 	registration *mad.Registration
 	view         atomic.Pointer[view]
+	backlog      int // the most requests in the background
+	background   background
+	replays      replayCache
 
-	lifetime  context.Context
-	end       context.CancelFunc
-	reporters sync.WaitGroup
+	lifetime context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup // senders of Reports, and background queues
 
 	mu          sync.Mutex
 	self        mad.Port // the issuer of notices
@@ -49,17 +59,17 @@ type Server struct {
 	groups      groupStore
 	services    serviceStore
 	subscribers subscriberStore
-	replays     replayCache
 }
 
-// NewServer starts to serve on service, which it borrows. It answers BUSY until [Server.Publish].
+// NewServer starts to serve on service, which it borrows. It is silent until [Server.Publish].
 func NewServer(service *mad.Service, config ServerConfig) (*Server, error) {
 	config.SMKey, config.MaxAnswerBytes = cmp.Or(config.SMKey, 1), cmp.Or(config.MaxAnswerBytes, 256<<20)
 	config.MaxGroups, config.MaxRecords = cmp.Or(config.MaxGroups, 1024), cmp.Or(config.MaxRecords, 1<<16)
 	s := &Server{
-		service: service, config: config, services: serviceStore{},
-		groups:      groupStore{byMGID: map[mad.GID]*group{}, byMLID: map[mad.LID]*group{}},
-		subscribers: subscriberStore{byPort: map[mad.GUID]*subscriber{}},
+		service: service, config: config, backlog: service.Config().Limits.Backlog,
+		background: background{turn: make(chan struct{}, 1), queues: map[queueKey][]*request{}},
+		replays:    replayCache{byLID: map[mad.LID]*portReplays{}},
+		groups:     newGroupStore(config), services: newServiceStore(config), subscribers: newSubscriberStore(config),
 	}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	route := mad.Route{
@@ -77,7 +87,7 @@ func NewServer(service *mad.Service, config ServerConfig) (*Server, error) {
 // Publish makes subnet the source of all later answers. Subscribers hear of the
 // ports that came and went since the last one, and those that went lose their
 // memberships and subscriptions. With nil, as for a subnet manager that is no
-// longer master, the server answers BUSY again.
+// longer master, the server is silent again.
 func (s *Server) Publish(subnet Subnet) {
 	if subnet == nil {
 		s.view.Store(nil)
@@ -112,17 +122,25 @@ func (s *Server) Close() error {
 	s.end()
 	s.mu.Unlock()
 	err := s.registration.Close()
-	s.reporters.Wait()
+	s.running.Wait()
 	return err
 }
 
 // A request is one question to the server, with all that its answer depends on.
 type request struct {
-	mad.Request
 	asker
-	w     mad.Responder
-	limit int
+	Header  mad.Header
+	message []byte
+	w       mad.Responder
+	limit   int
+
+	background *background // nil on a worker of the service
+	queuedAt   time.Time
+	hasTurn    bool
 }
+
+// data returns the message from where its record starts.
+func (r *request) data() []byte { return r.message[dataOffset:] }
 
 // An asker is who sent a request, and the subnet as it then was.
 type asker struct {
@@ -135,27 +153,42 @@ type asker struct {
 
 func (a asker) names(bits wire.Mask) bool { return a.mask&bits == bits }
 
-var errWrongKey = errors.New("SA request with a wrong SM_Key")
+// The reasons for silence, which the service counts and logs.
+var (
+	errWrongKey    = errors.New("SA request with a wrong SM_Key")
+	errNoSubnet    = errors.New("SA request before the first sweep, or on standby")
+	errUnknownPort = errors.New("SA request from a port that the last sweep did not see")
+)
 
 func (s *Server) serve(w mad.Responder, incoming mad.Request) error {
 	h := classHeader(incoming.Bytes())
 	r := request{
-		Request: incoming, w: w, limit: s.config.MaxAnswerBytes,
-		asker: asker{view: s.view.Load(), addr: incoming.From, mask: h.ComponentMask, trusted: h.SMKey == s.config.SMKey},
+		Header: incoming.Header, message: incoming.Bytes(), w: w, limit: s.config.MaxAnswerBytes,
+		asker: asker{addr: incoming.From, mask: h.ComponentMask, trusted: h.SMKey == s.config.SMKey},
 	}
 	if h.SMKey != 0 && !r.trusted {
 		return errWrongKey
 	}
-	var err error = mad.StatusBusy // also for a port that the last sweep did not see
-	if r.view != nil {
-		if found := r.withLID(incoming.From.LID); found != nil {
-			r.requester = &found[0]
-			err = s.route(&r)
-		}
+	s.replays.noteRestart(r.addr.LID, r.Header.TID)
+	err := s.respond(&r)
+	if asksNodes := errors.Is(err, errAsksNodes); asksNodes || errors.Is(err, errLongSearch) {
+		return s.postpone(&r, asksNodes)
 	}
-	if errors.Is(err, mad.ErrLimit) {
-		err = mad.StatusBusy
+	return err
+}
+
+// respond answers from the subnet as it is now. After an error nothing has been sent.
+func (s *Server) respond(r *request) error {
+	r.view = s.view.Load()
+	if r.view == nil {
+		return errNoSubnet
 	}
+	found := r.withLID(r.addr.LID)
+	if found == nil {
+		return errUnknownPort
+	}
+	r.requester = &found[0]
+	err := s.route(r)
 	if status, ok := errors.AsType[mad.Status](err); ok {
 		return r.fail(status)
 	}
@@ -163,7 +196,6 @@ func (s *Server) serve(w mad.Responder, incoming mad.Request) error {
 }
 
 func (s *Server) route(r *request) error {
-	s.noteRestart(r)
 	switch r.Header.Method {
 	case mad.Get, mad.GetTable:
 		return s.query(r)
@@ -196,22 +228,22 @@ func (s *Server) query(r *request) error {
 	case wire.AttrMulticastFTRecord:
 		return serveMatching[wire.MulticastFTRecord](r, nil)
 	case wire.AttrSLToVLRecord:
-		return serveMatching[wire.SLToVLRecord](r, nil)
+		return serveFromNodes[wire.SLToVLRecord](r)
 	case wire.AttrVLArbRecord:
-		return serveMatching[wire.VLArbRecord](r, nil)
+		return serveFromNodes[wire.VLArbRecord](r)
 	case wire.AttrGUIDInfoRecord:
-		return serveMatching[wire.GUIDInfoRecord](r, nil)
+		return serveFromNodes[wire.GUIDInfoRecord](r)
 	case wire.AttrPKeyTableRecord:
 		if !r.trusted {
 			return StatusInvalidRequest
 		}
-		return serveMatching[wire.PKeyTableRecord](r, nil)
+		return serveFromNodes[wire.PKeyTableRecord](r)
 	case wire.AttrMCMemberRecord:
-		return serveStored(s, r, s.memberRecords)
+		return serveStored(r, s.memberRecords)
 	case wire.AttrServiceRecord:
-		return serveStored(s, r, s.serviceRecords)
+		return serveStored(r, s.serviceRecords)
 	case wire.AttrInformInfoRecord:
-		return serveStored(s, r, s.subscriptionRecords)
+		return serveStored(r, s.subscriptionRecords)
 	}
 	return mad.StatusUnsupportedAttr
 }

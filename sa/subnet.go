@@ -26,6 +26,10 @@ type Subnet interface {
 	// SMInfoRecord, LinearFTRecord, MulticastFTRecord, SLToVLRecord, VLArbRecord,
 	// PKeyTableRecord and GUIDInfoRecord. For one that it lacks, it yields nothing.
 	//
+	// For SLToVLRecord, VLArbRecord, PKeyTableRecord and GUIDInfoRecord it may wait
+	// for the node. It should keep what it learns: a table asks twice, and other
+	// tables wait for the second time.
+	//
 	// If it cannot give them all it returns an error, and the query is refused
 	// with [StatusNoResources]: a table is never silently short.
 	Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute) bool) error

@@ -1,6 +1,7 @@
 package sa
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -9,25 +10,61 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
+// subscriberGIDBit is the first component of an InformInfoRecord.
+const subscriberGIDBit wire.Mask = 1
+
 // maxUnsent is more than the ports of a subnet, all of which can go at once.
 const maxUnsent = 1 << 16
 
 // A subscriber is a port that wants Reports. It gets each notice once, however many of its interests match.
 type subscriber struct {
+	port      mad.GUID
 	addr      mad.Addr
-	interests []interest
+	interests map[wire.InformInfo]*interest
 	unsent    ring.Queue[*wire.Notice]
+	last      *wire.Notice // the latest that matched
 	reporting bool
 }
 
 type interest struct {
 	wire.InformInfo
-	trusted bool
+	subscriber *subscriber
+	serial     uint64 // orders a port's records
+	trusted    bool   // under the lock; the other fields never change
 }
 
 type subscriberStore struct {
-	byPort    map[mad.GUID]*subscriber
-	interests int
+	byPort map[mad.GUID]*subscriber
+	byTrap index[wire.TrapNumber, *interest]
+	quota  quota
+	serial uint64
+}
+
+func newSubscriberStore(config ServerConfig) subscriberStore {
+	return subscriberStore{
+		byPort: map[mad.GUID]*subscriber{}, byTrap: index[wire.TrapNumber, *interest]{}, quota: newQuota(config.MaxRecords),
+	}
+}
+
+func (ss *subscriberStore) add(sub *subscriber, info wire.InformInfo) *interest {
+	ss.serial++
+	i := &interest{InformInfo: info, subscriber: sub, serial: ss.serial}
+	sub.interests[info], ss.byPort[sub.port] = i, sub
+	ss.byTrap.add(i.Trap, i)
+	ss.quota.charge(sub.port)
+	return i
+}
+
+// remove ends a subscription, and with a port's last one its Reports.
+func (ss *subscriberStore) remove(i *interest) {
+	sub := i.subscriber
+	delete(sub.interests, i.InformInfo)
+	ss.byTrap.remove(i.Trap, i)
+	ss.quota.refund(sub.port)
+	if len(sub.interests) == 0 {
+		sub.unsent = ring.Queue[*wire.Notice]{}
+		delete(ss.byPort, sub.port)
+	}
 }
 
 func isKeyViolation(generic bool, trap wire.TrapNumber) bool {
@@ -56,57 +93,81 @@ func (s *Server) inform(a asker, info *wire.InformInfo) error {
 	store, guid := &s.subscribers, a.requester.Node.PortGUID
 	sub := store.byPort[guid]
 	if sub == nil {
-		sub = new(subscriber)
+		sub = &subscriber{port: guid, interests: map[wire.InformInfo]*interest{}}
 	}
 	stored := *info
 	stored.Subscribe, stored.QPN = true, a.addr.QP
-	at := slices.IndexFunc(sub.interests, func(i interest) bool { return i.InformInfo == stored })
+	known := sub.interests[stored]
 	switch {
-	case !info.Subscribe && at < 0:
+	case !info.Subscribe && known == nil:
 		return StatusInvalidRequest
 	case !info.Subscribe:
-		sub.interests = slices.Delete(sub.interests, at, at+1)
-		if store.interests--; len(sub.interests) == 0 {
-			s.dropSubscriber(guid)
-		}
+		store.remove(known)
 		return nil
-	case at >= 0:
-		sub.interests[at].trusted = a.trusted
-	case store.interests >= s.config.MaxRecords:
+	case known == nil && !store.quota.allows(guid):
 		return StatusNoResources
-	default:
-		sub.interests = append(sub.interests, interest{stored, a.trusted})
-		store.interests++
+	case known == nil:
+		known = store.add(sub, stored)
 	}
-	sub.addr, store.byPort[guid] = a.addr, sub
+	known.trusted, sub.addr = a.trusted, a.addr
 	return nil
 }
 
 func (s *Server) dropSubscriber(port mad.GUID) {
 	if sub := s.subscribers.byPort[port]; sub != nil {
-		s.subscribers.interests -= len(sub.interests)
-		sub.unsent = ring.Queue[*wire.Notice]{}
-		delete(s.subscribers.byPort, port)
+		for _, i := range sub.interests {
+			s.subscribers.remove(i)
+		}
 	}
 }
 
-func (s *Server) subscriptionRecords(a asker, want *wire.InformInfoRecord) (found []wire.InformInfoRecord) {
-	for _, guid := range slices.Sorted(maps.Keys(s.subscribers.byPort)) {
-		port := a.withGUID(guid)
+// candidates returns the interests of the port that want names, or else of all.
+func (ss *subscriberStore) candidates(a asker, want *wire.InformInfoRecord, limit int) ([]*interest, error) {
+	var found []*interest
+	if a.names(subscriberGIDBit) {
+		sub := ss.byPort[want.SubscriberGID.GUID()]
+		if sub == nil {
+			return nil, nil
+		}
+		if len(sub.interests) > limit {
+			return nil, errLongSearch
+		}
+		return slices.Collect(maps.Values(sub.interests)), nil
+	}
+	if ss.quota.used > limit {
+		return nil, errLongSearch
+	}
+	for _, interests := range ss.byTrap {
+		found = slices.AppendSeq(found, maps.Keys(interests))
+	}
+	return found, nil
+}
+
+func (s *Server) subscriptionRecords(a asker, want *wire.InformInfoRecord, limit int) (found []wire.InformInfoRecord, err error) {
+	s.mu.Lock()
+	candidates, err := s.subscribers.candidates(a, want, limit)
+	s.mu.Unlock()
+	slices.SortFunc(candidates, func(a, b *interest) int {
+		return cmp.Or(cmp.Compare(a.subscriber.port, b.subscriber.port), cmp.Compare(a.serial, b.serial))
+	})
+	first := 0 // of the current port's
+	for n, i := range candidates {
+		if i.subscriber != candidates[first].subscriber {
+			first = n
+		}
+		port := a.withGUID(i.subscriber.port)
 		if port == nil || !a.requester.sees(port) {
 			continue
 		}
-		for n, i := range s.subscribers.byPort[guid].interests {
-			record := wire.InformInfoRecord{SubscriberGID: port.gid(), Enum: uint16(n), InformInfo: i.InformInfo}
-			if !a.trusted {
-				record.QPN = 0
-			}
-			if record.Matches(want, a.mask) {
-				found = append(found, record)
-			}
+		record := wire.InformInfoRecord{SubscriberGID: port.gid(), Enum: uint16(n - first), InformInfo: i.InformInfo}
+		if !a.trusted {
+			record.QPN = 0
+		}
+		if record.Matches(want, a.mask) {
+			found = append(found, record)
 		}
 	}
-	return found
+	return found, err
 }
 
 // Notify reports a notice, such as a trap that the subnet manager received, to
@@ -137,17 +198,26 @@ func (s *Server) report(notice *wire.Notice, visibleTo func(*EndPort) bool) {
 	if s.lifetime.Err() != nil {
 		return
 	}
-	for guid, sub := range s.subscribers.byPort {
-		port := s.lastView.withGUID(guid)
-		if port == nil || !visibleTo(port) || sub.unsent.Len() >= maxUnsent ||
-			!slices.ContainsFunc(sub.interests, func(i interest) bool { return i.covers(notice) }) {
-			continue
+	for _, trap := range [...]wire.TrapNumber{notice.Trap, wire.AnyTrap} {
+		for i := range s.subscribers.byTrap[trap] {
+			if sub := i.subscriber; sub.last != notice && i.covers(notice) {
+				sub.last = notice
+				s.queueReport(sub, notice, visibleTo)
+			}
 		}
-		sub.addr.LID = port.Node.LID // it may have changed since the subscription
-		if sub.unsent.Push(notice); !sub.reporting {
-			sub.reporting = true
-			s.reporters.Go(func() { s.sendReports(sub) })
-		}
+	}
+}
+
+func (s *Server) queueReport(sub *subscriber, notice *wire.Notice, visibleTo func(*EndPort) bool) {
+	port := s.lastView.withGUID(sub.port)
+	if port == nil || !visibleTo(port) || sub.unsent.Len() >= maxUnsent {
+		return
+	}
+	sub.addr.LID = port.Node.LID // it may have changed since the subscription
+	sub.unsent.Push(notice)
+	if !sub.reporting {
+		sub.reporting = true
+		s.running.Go(func() { s.sendReports(sub) })
 	}
 }
 

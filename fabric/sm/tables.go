@@ -11,8 +11,12 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-// maxReadAhead is the most end ports whose tables are fetched together.
-const maxReadAhead = 64
+const (
+	// maxReadAhead is the most end ports whose tables are fetched together.
+	maxReadAhead = 64
+	// maxFetches bounds the SMPs that the SA's clients can cause at once, in windows.
+	maxFetches = 4
+)
 
 // portTables has the tables that a sweep does not read, by the attribute of their records.
 type portTables map[mad.AttrID]interface {
@@ -20,7 +24,10 @@ type portTables map[mad.AttrID]interface {
 }
 
 func (m *Manager) newPortTables(ctx context.Context) portTables {
+	fetches := make(chan struct{}, maxFetches)
 	fetch := func(ask func(*batch)) {
+		fetches <- struct{}{}
+		defer func() { <-fetches }()
 		b := newBatch(ctx, m.client, m.config.Window)
 		ask(b)
 		b.wait()
@@ -41,8 +48,8 @@ type lazyTable[T any, P wire.Pointer[T]] struct {
 	fetch func(ask func(*batch))
 	list  func(*endPort, askFunc[T])
 
-	mu    sync.Mutex
-	byLID map[mad.LID][]fetched[T]
+	mu    sync.Mutex // never held while a node is asked
+	byLID map[mad.LID]*portBlocks[T]
 	// A miss at next continues a scan, and fetches twice the last span.
 	next mad.LID
 	span int
@@ -69,43 +76,82 @@ type fetched[T any] struct {
 	answered bool
 }
 
+// A portBlocks is one end port's part of a table.
+type portBlocks[T any] struct {
+	end        *endPort
+	blocks     []fetched[T]
+	unanswered int
+	settled    chan struct{} // closed once blocks may be read
+}
+
 func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []fetched[T] {
+	wanted, claimed := t.claim(s, lid)
+	if claimed != nil {
+		t.fetch(func(b *batch) {
+			for _, port := range claimed {
+				t.ask(b, port)
+			}
+		})
+		for _, port := range claimed {
+			if port.unanswered > 0 {
+				close(port.settled)
+			}
+		}
+	}
+	<-wanted.settled
+	return wanted.blocks
+}
+
+// claim returns lid's part of the table. If nobody has asked for that yet, it
+// also returns the ports that the caller must fetch.
+func (t *lazyTable[T, P]) claim(s *subnet, lid mad.LID) (wanted *portBlocks[T], claimed []*portBlocks[T]) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if records, ok := t.byLID[lid]; ok {
-		return records
+	if known := t.byLID[lid]; known != nil {
+		return known, nil
 	}
 	if t.byLID == nil {
-		t.byLID = map[mad.LID][]fetched[T]{}
+		t.byLID = map[mad.LID]*portBlocks[T]{}
 	}
 	if lid != t.next {
 		t.span = 0
 	}
 	t.span, t.next = min(max(2*t.span, 1), maxReadAhead), lid
-	t.fetch(func(b *batch) {
-		for left := t.span; left > 0 && int(t.next) < len(s.owners); left-- {
-			if _, ok := t.byLID[t.next]; !ok {
-				t.ask(b, &s.ends[s.owners[t.next]])
-			}
-			t.next = s.baseLIDAfter(t.next)
+	for left := t.span; left > 0 && int(t.next) < len(s.owners); left-- {
+		if t.byLID[t.next] == nil {
+			port := &portBlocks[T]{end: &s.ends[s.owners[t.next]], settled: make(chan struct{})}
+			t.byLID[t.next], claimed = port, append(claimed, port)
 		}
-	})
-	return t.byLID[lid]
+		t.next = s.baseLIDAfter(t.next)
+	}
+	return t.byLID[lid], claimed
 }
 
-func (t *lazyTable[T, P]) ask(b *batch, end *endPort) {
-	var records []fetched[T]
-	t.list(end, func(*T, wire.Attribute, uint32) { records = append(records, fetched[T]{}) })
-	t.byLID[end.lid] = records
-	asked := 0
-	t.list(end, func(record *T, part wire.Attribute, modifier uint32) {
-		place := &records[asked]
-		asked++
-		refused := func(port *sweep.Port, err error) bool {
-			place.answered = lacksTable(port, err)
+// ask settles a port with its last answer, so that its readers do not wait for a silent one in the same batch.
+func (t *lazyTable[T, P]) ask(b *batch, port *portBlocks[T]) {
+	t.list(port.end, func(*T, wire.Attribute, uint32) { port.unanswered++ })
+	port.blocks = make([]fetched[T], port.unanswered)
+	if port.unanswered == 0 {
+		close(port.settled)
+	}
+	next := 0
+	t.list(port.end, func(record *T, part wire.Attribute, modifier uint32) {
+		place := &port.blocks[next]
+		next++
+		answered := func(record *T) {
+			*place = fetched[T]{record, true}
+			port.unanswered--
+			if port.unanswered == 0 {
+				close(port.settled)
+			}
+		}
+		refused := func(asked *sweep.Port, err error) bool {
+			if lacksTable(asked, err) {
+				answered(nil)
+			}
 			return place.answered
 		}
-		b.get(call{port: end.port, answer: part, refused: refused, done: func() { *place = fetched[T]{record, true} }}, modifier)
+		b.get(call{port: port.end.port, answer: part, refused: refused, done: func() { answered(record) }}, modifier)
 	})
 }
 
