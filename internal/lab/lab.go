@@ -56,6 +56,17 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
+// Paths is [Need], and returns where the programs are.
+func Paths(t testing.TB, programs ...string) []string {
+	t.Helper()
+	Need(t, programs...)
+	paths := make([]string, len(programs))
+	for i, program := range programs {
+		paths[i], _ = find(program) // Need has found it
+	}
+	return paths
+}
+
 // find also looks in /usr/sbin, which is not on an ordinary user's PATH.
 func find(program string) (string, error) {
 	if filepath.IsAbs(program) {

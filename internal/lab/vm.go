@@ -21,6 +21,8 @@ type Guest struct {
 	Files   []string // programs for its PATH
 	Command string   // for its shell
 	NoCM    bool     // leaves the kernel's connection manager out, which frees that class
+	// InfiniBand gives it ibsim, OpenSM and what [Subnet.Plug] needs, by way of interop/lab/ibvm.
+	InfiniBand bool
 	// Timeout bounds its life, boot included: 4 min by default.
 	Timeout time.Duration
 }
@@ -63,7 +65,12 @@ func RunPair(t testing.TB, first, second Guest) (Result, Result) {
 func (g Guest) start(t testing.TB, env ...string) (await func() Result) {
 	t.Helper()
 	NeedVM(t)
-	cmd := exec.CommandContext(t.Context(), File(t, "vm"), g.Files...)
+	script := "vm"
+	if g.InfiniBand {
+		Need(t, "make", "gcc", "ibsim", "opensm")
+		script = "ibvm"
+	}
+	cmd := exec.CommandContext(t.Context(), File(t, script), g.Files...)
 	cmd.Args = append(cmd.Args, "--", g.Command)
 	cmd.Env = append(append(os.Environ(), env...), fmt.Sprintf("VM_TIMEOUT=%.0f", cmp.Or(g.Timeout, 4*time.Minute).Seconds()))
 	if g.NoCM {
