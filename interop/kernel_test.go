@@ -16,6 +16,18 @@ func TestKernel(t *testing.T) {
 	tests.Report(t, all, tests.Guest(all).Run(t))
 }
 
+// TestKernelInfiniBand has a subtest for each test of package guest/infiniband, all in one boot.
+func TestKernelInfiniBand(t *testing.T) {
+	t.Parallel()
+	const all = "^Test"
+	tests := lab.BuildGuestTests(t, "./interop/guest/infiniband")
+	guest := tests.Guest(all)
+	guest.InfiniBand = true
+	guest.Files = append(guest.Files, lab.Madtool(t), lab.FatTree(t, 4, 2))
+	guest.Files = append(guest.Files, lab.Paths(t, "ibnetdiscover", "ibtracert", "saquery", "smpquery")...)
+	tests.Report(t, all, guest.Run(t))
+}
+
 // Two guests share a wire, and only the one that asks for it has the kernel's connection manager.
 func TestKernelGuestsReachEachOther(t *testing.T) {
 	t.Parallel()
