@@ -64,7 +64,7 @@ func deliver(packets []mad.Packet, receivers []receiver) {
 // send returns the receiver of a packet, or nil if it is lost, and gives it the address that the receiver sees.
 func (a adapter) send(m *mad.Packet) (receiver, error) {
 	from, to := a.port, m.Addr
-	p := packet{frame: (*frame)(m.Data), slid: from.lid(to.PathBits), dlid: to.LID, qp: to.QP, pkey: from.pkey(int(to.PKeyIndex))}
+	p := packet{frame: (*frame)(m.Data), slid: from.lid(to.PathBits), dlid: to.LID, qp: to.QP, sl: to.SL & 15, pkey: from.pkey(int(to.PKeyIndex))}
 	if p.frame.class() == mad.ClassSubnDirected {
 		if err := checkRoute(from, p.frame); err != nil {
 			return nil, err
@@ -87,10 +87,7 @@ func (a adapter) send(m *mad.Packet) (receiver, error) {
 		return nil, nil
 	}
 	end := in.endPort()
-	m.Addr = mad.Addr{LID: p.slid, QP: p.qp, SL: to.SL & 15}
-	if p.dlid != mad.PermissiveLID {
-		m.Addr.PathBits = uint8(p.dlid & end.pathMask())
-	}
+	m.Addr = p.sourceAt(end)
 	if p.qp != 0 {
 		grh.GID = p.sgid
 		m.Addr.GRH = grh

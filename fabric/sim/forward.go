@@ -15,12 +15,23 @@ type packet struct {
 	frame      *frame
 	slid, dlid mad.LID
 	qp         mad.QPN
+	sl         mad.SL
 	pkey       mad.PKey
 	sgid, dgid mad.GID // zero without a GRH
 }
 
+// sourceAt returns the sender's address, as the end port that receives p sees it.
+func (p *packet) sourceAt(end *port) mad.Addr {
+	addr := mad.Addr{LID: p.slid, QP: p.qp, SL: p.sl}
+	if p.dlid != mad.PermissiveLID {
+		addr.PathBits = uint8(p.dlid & end.pathMask())
+	}
+	return addr
+}
+
 // carry takes a packet from an end port to the host that receives it. If an
-// agent answers on the way, the packet becomes the response.
+// agent answers on the way, the packet becomes the response. An agent that
+// takes time keeps the packet, and sends the response itself.
 func (f *Fabric) carry(from *port, p *packet) *port {
 	in := f.travel(from, p)
 	if in == nil || in.node.silent || f.repress(in.endPort(), p.frame) || !f.authorize(in.endPort(), p) {
@@ -39,10 +50,18 @@ func (f *Fabric) carry(from *port, p *packet) *port {
 		answerPerf(in.endPort(), h, p.frame)
 	case h.Class == mad.ClassSubnLID && in.node.directedOnly:
 		return nil
+	case f.agents.serviceTime > 0:
+		f.agents.enqueue(in, h, p)
+		return nil
 	default:
 		answerSMP(in, h, p.frame)
 	}
-	from = in.endPort()
+	return f.sendBack(in, p)
+}
+
+// sendBack takes an agent's response to the sender of the request that came in by a port.
+func (f *Fabric) sendBack(in *port, p *packet) *port {
+	from := in.endPort()
 	if !from.owns(p.dlid) {
 		p.dlid = from.info.BaseLID
 	}

@@ -34,6 +34,7 @@ type node struct {
 	silent       bool
 	directedOnly bool // its agent ignores LID-routed SMPs
 	counterModel CounterModel
+	queue        *agentQueue // nil until an SMP has to wait
 
 	switchInfo wire.SwitchInfo
 	routes     routeTable

@@ -21,6 +21,8 @@
 //
 // A test can also slow a cable with [Fabric.Degrade], or mute a node with
 // [Fabric.Silence]. Package fault makes one client's link lose or reorder packets.
+// [Config.AgentTime] and [Fabric.SetAgents] make nodes as slow as real ones, and
+// [Fabric.AgentStats] tells how many SMPs they then dropped.
 package sim
 
 import (
@@ -30,6 +32,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/internal/alarm"
 	"github.com/madstack/madstack/internal/softmad"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -44,6 +47,14 @@ var (
 type Config struct {
 	// SMHost is where [Start] runs its subnet manager, named as for [Fabric.Attach].
 	SMHost string
+	// AgentTime is how long a node takes for each SMP, which it serves one at a
+	// time. By default it answers at once. [Start] slows the agents only when
+	// the subnet is up.
+	AgentTime time.Duration
+	// AgentQueue is how many SMPs can wait at a node that is busy:
+	// [DefaultAgentQueue] by default, and none if negative. It drops the rest,
+	// except those that its own host sends by a directed route of no hops.
+	AgentQueue int
 }
 
 // A Fabric is the powered hardware of one subnet. It is safe for concurrent use.
@@ -61,6 +72,7 @@ type Fabric struct {
 	tallies  map[*port][]tally   // by counter; only of ports that have counted
 	leases   map[*port]time.Time // when the M_Key leases that are running end
 	served   served
+	agents   agents
 	devices  []*softmad.Device
 	closed   bool
 }
@@ -70,12 +82,16 @@ type Fabric struct {
 // [Config.SMHost] is ignored.
 //
 // The fabric only reads topology, which must not change until the fabric is closed.
-func New(topology *fabric.Topology, _ Config) (*Fabric, error) {
+func New(topology *fabric.Topology, config Config) (*Fabric, error) {
 	if topology == nil || len(topology.Nodes) == 0 {
 		return nil, fmt.Errorf("simulate a fabric: %w", fabric.ErrEmpty)
 	}
 	f := &Fabric{topology: topology, nodes: make(map[*fabric.Node]*node, len(topology.Nodes)), traps: map[trapKey]*trap{}}
 	f.tallies, f.leases = map[*port][]tally{}, map[*port]time.Time{}
+	f.agents.clock = alarm.NewClock(&f.mu, f.serveQueued)
+	if err := f.SetAgents(config.AgentTime, config.AgentQueue); err != nil {
+		return nil, err
+	}
 	for _, model := range topology.Nodes {
 		f.nodes[model] = newNode(f, model)
 		if model.Type == wire.NodeSwitch {
@@ -168,6 +184,7 @@ func (f *Fabric) Close() (err error) {
 	}
 	f.mu.Lock()
 	f.closed = true
+	f.agents.clock.Stop()
 	for key := range f.traps {
 		f.silence(key)
 	}

@@ -11,14 +11,11 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// smWindow is wide because simulated switches, unlike real ones, never drop an SMP.
-const smWindow = 512
-
 // Start is [New], with a subnet manager running on config.SMHost. It returns
 // once the subnet is up and its SA answers. The context bounds the bring-up
 // only: [Fabric.Close] stops the manager.
 func Start(ctx context.Context, topology *fabric.Topology, config Config) (*Fabric, error) {
-	f, err := New(topology, config)
+	f, err := New(topology, Config{})
 	if err != nil {
 		return nil, err
 	}
@@ -28,10 +25,13 @@ func Start(ctx context.Context, topology *fabric.Topology, config Config) (*Fabr
 	}
 	service := mad.NewService(transport, mad.Config{})
 	// Traps report every change here, and a periodic sweep would keep virtual time running.
-	manager, err := sm.Start(ctx, service, sm.Config{Window: smWindow, SweepInterval: -1})
+	manager, err := sm.Start(ctx, service, sm.Config{SweepInterval: -1})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("bring up the simulated subnet: %w", err), service.Close(), f.Close())
 	}
 	f.stopSM = sync.OnceValue(func() error { return errors.Join(manager.Close(), service.Close()) })
+	if err := f.SetAgents(config.AgentTime, config.AgentQueue); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
 	return f, nil
 }
