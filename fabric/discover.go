@@ -15,8 +15,8 @@ var ErrDuplicateGUID = sweep.ErrDuplicateGUID
 
 // DiscoverConfig sets up [Discover]. Its zero value is gentle on real switches.
 type DiscoverConfig struct {
-	// Window is how many SMPs are in flight at once: [qp0.DefaultWindow] by default.
-	// One that is overdue gives up its place, so silent nodes wait together.
+	// Window is the most that the window of SMPs grows to: the service's Window
+	// by default. No node has more than 2 outstanding. See [qp0.Pipeline].
 	Window int
 	// Progress, if set, is called on the caller's goroutine after each SMP. The
 	// total grows as nodes are found.
@@ -52,7 +52,7 @@ func (g Gap) Unwrap() error { return g.Err }
 
 // Discover explores the subnet of the client's port by directed route. It only
 // reads, and needs no subnet manager. What does not answer becomes a [Gap]:
-// Discover fails if the local node is silent, or ctx or the service ends.
+// Discover fails if the local node is or falls silent, or ctx or the service ends.
 func Discover(ctx context.Context, client *qp0.Client, config DiscoverConfig) (*Survey, error) {
 	found, err := sweep.Run(ctx, client, sweep.Config{Window: config.Window, Progress: config.Progress, FDR10: true})
 	if err != nil {

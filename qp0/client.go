@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -117,6 +118,8 @@ func (c *Client) encode(smp *[mad.Size]byte, method mad.Method, target Target, i
 func (c *Client) describe(target Target, err error) error {
 	switch {
 	case !errors.Is(err, mad.ErrTimeout):
+	case errors.Is(err, paced.ErrFabricSilent):
+		return err
 	case c.config.MKey != 0:
 		err = fmt.Errorf("%w (the M_Key may be wrong, or the node down or out of reach)", err)
 	default:

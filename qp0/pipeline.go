@@ -1,39 +1,61 @@
 package qp0
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/madstack/madstack/internal/pace"
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
 
-// DefaultWindow is gentle on real switches: SMPs travel on VL15, which has no
-// flow control, so a switch that is sent too many at once drops them.
+// DefaultWindow is the window with which a [Pipeline] starts.
 const DefaultWindow = 8
+
+// SMPs travel on VL15, which has no flow control, so a switch that is sent too many at once drops them.
+const (
+	maxPerNode     = 2
+	maxOutstanding = 128
+)
 
 // PipelineConfig sets up a [Pipeline].
 type PipelineConfig struct {
-	// Window is how many SMPs are in flight at once: [DefaultWindow] by default.
+	// Window is the most that the window grows to: the service's Window by default.
 	Window int
-	// Overdue is how long an SMP keeps its place in the window, so that silent
-	// nodes do not queue behind each other: a twentieth of the timeout by default.
+	// Overdue is the least time that an SMP keeps its place in the window: a
+	// twentieth of the timeout by default. It keeps it longer if answers are slow.
 	Overdue time.Duration
 }
 
 // A Pipeline keeps many SMPs in flight from one goroutine. Each carries a tag
-// of type T, which comes back with its result. See [mad.Pipeline].
+// of type T, which comes back with its result.
+//
+// It is gentle with switches. A target has at most 2 SMPs outstanding, which
+// leave in the order in which they were queued, and all targets together 128.
+// Use one [Target] for each node: two routes to a node count as two nodes. The
+// window starts at [DefaultWindow], grows while answers are prompt and shrinks
+// on loss. An overdue SMP leaves it, so silent nodes are waited for together.
+//
+// If a target lets two SMPs time out and answers nothing sent after them, those
+// queued for it fail with [mad.ErrTimeout] too: only those for the same attribute,
+// if both were for one. If the local port has also fallen silent, all SMPs do.
 type Pipeline[T any] struct {
 	client *Client
-	calls  *mad.Pipeline[pending[T]]
-	smp    [mad.Size]byte
+	calls  *paced.Pipeline[pending[T]]
+	// These spare each SMP an allocation, as both are reached through interfaces.
+	smp [mad.Size]byte
+	tag T
 }
 
 type pending[T any] struct {
-	tag     T
-	target  Target
-	invalid error
+	tag      T
+	target   Target
+	method   mad.Method
+	attr     mad.AttrID
+	modifier uint32
+	data     [DataSize]byte
+	invalid  error
 }
 
 // A Result is the outcome of one SMP of a [Pipeline]. It holds nothing to release.
@@ -47,36 +69,62 @@ type Result[T any] struct {
 // NewPipeline returns an empty pipeline. Close it if it is left with requests in it.
 func NewPipeline[T any](c *Client, config PipelineConfig) *Pipeline[T] {
 	if config.Window <= 0 {
-		config.Window = DefaultWindow
+		config.Window = c.service.Config().Window
 	}
-	if config.Overdue <= 0 {
-		config.Overdue = cmp.Or(c.config.Policy.Timeout, c.service.Config().Timeout) / 20
-	}
-	calls := mad.PipelineConfig{Policy: c.config.Policy, Window: config.Window, Overdue: config.Overdue}
-	return &Pipeline[T]{client: c, calls: mad.NewPipeline[pending[T]](c.service, calls)}
+	p := &Pipeline[T]{client: c}
+	_, sweeps := any(&p.tag).(paced.Tag)
+	p.calls = paced.New(c.service, paced.Config[pending[T]]{
+		Policy: c.config.Policy,
+		Limits: pace.Limits{
+			PerNode: maxPerNode, Total: maxOutstanding,
+			FirstWindow: DefaultWindow, MaxWindow: config.Window, MinOverdue: config.Overdue,
+		},
+		Encode: p.encode,
+		EncodeLocal: func(smp *[mad.Size]byte) (mad.Addr, error) {
+			return c.encode(smp, mad.Get, Target{}, wire.AttrNodeInfo, 0)
+		},
+		AlwaysAskLocal: sweeps, // which must not take a silent fabric for a few gaps
+	})
+	return p
 }
 
 // Get queues a read, and never waits.
 func (p *Pipeline[T]) Get(target Target, id mad.AttrID, modifier uint32, tag T) {
-	p.smp = [mad.Size]byte{}
-	p.submit(mad.Get, target, id, modifier, tag)
+	p.submit(pending[T]{tag: tag, target: target, method: mad.Get, attr: id, modifier: modifier})
 }
 
 // Set queues a write of a copy of attribute, and never waits.
 func (p *Pipeline[T]) Set(target Target, attribute wire.Attribute, modifier uint32, tag T) {
-	p.smp = [mad.Size]byte{}
-	if err := fits(attribute); err != nil {
-		p.calls.Submit(mad.Addr{}, p.smp[:], pending[T]{tag, target, err})
-		return
+	smp := pending[T]{tag: tag, target: target, method: mad.Set, attr: attribute.AttrID(), modifier: modifier, invalid: fits(attribute)}
+	if smp.invalid == nil {
+		clear(p.smp[:])
+		attribute.Put(p.smp[dataAt:])
+		copy(smp.data[:], p.smp[dataAt:])
 	}
-	putData(&p.smp, attribute)
-	p.submit(mad.Set, target, attribute.AttrID(), modifier, tag)
+	p.submit(smp)
 }
 
-func (p *Pipeline[T]) submit(method mad.Method, target Target, id mad.AttrID, modifier uint32, tag T) {
-	// An SMP that could not be encoded has no header, so the service refuses it in its turn.
-	to, err := p.client.encode(&p.smp, method, target, id, modifier)
-	p.calls.Submit(to, p.smp[:], pending[T]{tag, target, err})
+func (p *Pipeline[T]) submit(smp pending[T]) {
+	to := pace.Destination{Node: pace.Node{ID: uint64(smp.target.LID)}, Kind: pace.Kind(smp.method)<<16 | pace.Kind(smp.attr)}
+	p.tag = smp.tag
+	if tag, ok := any(&p.tag).(paced.Tag); ok {
+		node, known := tag.Node()
+		to.Node, to.Probe = node, !known
+	} else if smp.target.LID == 0 {
+		to.Node.Route = smp.target.Path.exits
+	}
+	p.calls.Submit(smp, to)
+}
+
+func (p *Pipeline[T]) encode(smp *pending[T], into *[mad.Size]byte) (to mad.Addr, _ error) {
+	if tag, ok := any(&smp.tag).(paced.Tag); ok && tag.Obsolete() {
+		smp.invalid = paced.ErrObsolete
+	}
+	if smp.invalid == nil {
+		copy(into[dataAt:], smp.data[:])
+		to, smp.invalid = p.client.encode(into, smp.method, smp.target, smp.attr, smp.modifier)
+	}
+	return to, smp.invalid
 }
 
 // Len returns how many SMPs have not yet come out of [Pipeline.Next].
@@ -98,4 +146,7 @@ func (p *Pipeline[T]) Next(ctx context.Context) (Result[T], bool) {
 }
 
 // Close cancels the SMPs that are left. It never fails.
-func (p *Pipeline[T]) Close() error { return p.calls.Close() }
+func (p *Pipeline[T]) Close() error {
+	p.calls.Close()
+	return nil
+}

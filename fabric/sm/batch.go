@@ -3,6 +3,8 @@ package sm
 import (
 	"context"
 
+	"github.com/madstack/madstack/internal/pace"
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/internal/sweep"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -21,12 +23,22 @@ type call struct {
 	done func()
 }
 
+// Node implements paced.Tag.
+func (c call) Node() (pace.Node, bool) { return c.port.Node.Agent(), true }
+
+// Obsolete implements paced.Tag.
+func (call) Obsolete() bool { return false }
+
+var _ paced.Tag = call{}
+
+// backlog is how many SMPs a batch holds: all ports of 64 switches, which fill the widest window.
+const backlog = 4096
+
 // A batch pipelines any number of SMPs in bounded memory. It keeps the first
 // failure of each port, and sends that port nothing more.
 type batch struct {
 	ctx      context.Context
 	pipeline *qp0.Pipeline[call]
-	limit    int
 
 	sent     uint32
 	failures []sweep.Gap
@@ -36,7 +48,7 @@ type batch struct {
 
 func newBatch(ctx context.Context, client *qp0.Client, window int) *batch {
 	pipeline := qp0.NewPipeline[call](client, qp0.PipelineConfig{Window: window})
-	return &batch{ctx: ctx, pipeline: pipeline, limit: window + sweep.Backlog, failed: map[*sweep.Port]bool{}}
+	return &batch{ctx: ctx, pipeline: pipeline, failed: map[*sweep.Port]bool{}}
 }
 
 func (b *batch) get(c call, modifier uint32) {
@@ -53,7 +65,7 @@ func (b *batch) set(c call, value wire.Attribute, modifier uint32) {
 
 // admit makes room for an SMP, and reports whether it is worth sending.
 func (b *batch) admit(port *sweep.Port) bool {
-	b.drainTo(b.limit - 1)
+	b.drainTo(backlog - 1)
 	if b.fatal != nil || b.failed[port] {
 		return false
 	}
@@ -80,7 +92,7 @@ func (b *batch) drainTo(pending int) {
 			if c.done != nil {
 				c.done()
 			}
-		case sweep.IsFatal(b.ctx, err):
+		case sweep.EndsSweep(b.ctx, err):
 			b.fatal = err
 		case c.refused == nil || !c.refused(c.port, err):
 			b.fail(c.port, c.attr, err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/madstack/madstack/internal/pace"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -37,6 +38,9 @@ type Node struct {
 
 // IsSwitch reports whether n forwards packets.
 func (n *Node) IsSwitch() bool { return n.Info.NodeType == wire.NodeSwitch }
+
+// Agent names n to the policy that paces SMPs.
+func (n *Node) Agent() pace.Node { return pace.Node{ID: uint64(n.Info.NodeGUID)} }
 
 // Entry returns the end port by which n is nearest to the origin.
 func (n *Node) Entry() *Port { return n.Ports[n.Info.LocalPort].EndPort() }

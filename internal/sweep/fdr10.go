@@ -26,7 +26,7 @@ func (s *sweeper) askForFDR10() {
 		}
 		for number := 1; number < len(node.Ports); number++ {
 			if p := &node.Ports[number]; p.HasInfo && p.Info.LinkRate(&p.EndPort().Info).Speed == wire.QDR {
-				s.questions.Push(question{p, wire.AttrMellanoxPortInfo})
+				s.ask(p, wire.AttrMellanoxPortInfo)
 			}
 		}
 	}

@@ -13,19 +13,16 @@ import (
 	"math"
 	"net"
 
-	"github.com/madstack/madstack/internal/ring"
+	"github.com/madstack/madstack/internal/pace"
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
 )
 
-// Backlog is how many SMPs a pipeline should hold beyond its window. It bounds
-// their memory, and is also how many can wait on silent nodes at once.
-const Backlog = 512
-
 // Config sets up a sweep. Its zero value is gentle on real switches.
 type Config struct {
-	// Window is how many SMPs are in flight at once: [qp0.DefaultWindow] by default.
+	// Window is as in [qp0.PipelineConfig].
 	Window int
 	// FDR10 also reads [Port.Mellanox], where it could change a link's speed.
 	FDR10 bool
@@ -39,15 +36,23 @@ type question struct {
 	attr mad.AttrID
 }
 
+var _ paced.Tag = question{}
+
+// Node implements [paced.Tag].
+func (q question) Node() (pace.Node, bool) { return q.port.Node.Agent(), q.attr != wire.AttrNodeInfo }
+
+// Obsolete implements [paced.Tag]: a cable may be found from its far end while its probe is queued.
+func (q question) Obsolete() bool { return q.attr == wire.AttrNodeInfo && q.port.Peer != nil }
+
 type sweeper struct {
 	Fabric
 	nodes     map[mad.GUID]*Node
 	endPorts  map[mad.GUID]*Port
-	questions ring.Queue[question]
+	pipeline *qp0.Pipeline[question]
 }
 
 // Run sweeps the subnet of the client's port. What does not answer becomes a
-// [Gap]: Run fails only if the local node is silent, or ctx or the service ends.
+// [Gap]: Run fails only if the local node is or falls silent, or ctx or the service ends.
 func Run(ctx context.Context, client *qp0.Client, config Config) (*Fabric, error) {
 	s := sweeper{nodes: map[mad.GUID]*Node{}, endPorts: map[mad.GUID]*Port{}}
 	var local wire.NodeInfo
@@ -58,16 +63,11 @@ func Run(ctx context.Context, client *qp0.Client, config Config) (*Fabric, error
 	if err != nil {
 		return nil, fmt.Errorf("read the local node: %w", err)
 	}
+	s.pipeline = qp0.NewPipeline[question](client, qp0.PipelineConfig{Window: config.Window})
+	defer s.pipeline.Close()
 	s.Origin = s.addNode(&local, qp0.Path{}).EndPort()
-
-	pipeline := qp0.NewPipeline[question](client, qp0.PipelineConfig{Window: config.Window})
-	defer pipeline.Close()
-	limit := max(config.Window, qp0.DefaultWindow) + Backlog
 	for done := 0; ; {
-		for s.questions.Len() > 0 && pipeline.Len() < limit {
-			ask(pipeline, s.questions.Pop())
-		}
-		result, ok := pipeline.Next(ctx)
+		result, ok := s.pipeline.Next(ctx)
 		if !ok && config.FDR10 {
 			// Only now is every switch's port 0 known, without which no speed can be read.
 			s.askForFDR10()
@@ -80,14 +80,14 @@ func Run(ctx context.Context, client *qp0.Client, config Config) (*Fabric, error
 		q, err := result.Tag, result.Err
 		if err == nil {
 			err = s.learn(q, result.Data[:])
-		} else if IsFatal(ctx, err) {
+		} else if EndsSweep(ctx, err) {
 			return nil, fmt.Errorf("sweep: %w", err)
 		}
-		if err != nil && !lacksAttribute(q, err) {
+		if err != nil && !errors.Is(err, paced.ErrObsolete) && !lacksAttribute(q, err) {
 			s.Gaps = append(s.Gaps, Gap{q.port, q.attr, err})
 		}
 		if done++; config.Progress != nil {
-			config.Progress(done, done+s.questions.Len()+pipeline.Len())
+			config.Progress(done, done+s.pipeline.Len())
 		}
 	}
 	found := s.Fabric
@@ -95,17 +95,15 @@ func Run(ctx context.Context, client *qp0.Client, config Config) (*Fabric, error
 	return &found, nil
 }
 
-func ask(pipeline *qp0.Pipeline[question], q question) {
-	switch q.attr {
+func (s *sweeper) ask(port *Port, attr mad.AttrID) {
+	target, modifier := port.Target(), uint32(0)
+	switch attr {
 	case wire.AttrNodeInfo:
-		if q.port.Peer == nil { // or else it was found from the far end while it queued
-			pipeline.Get(qp0.Target{Path: q.port.beyond()}, q.attr, 0, q)
-		}
+		target.Path = port.beyond()
 	case wire.AttrPortInfo, wire.AttrMellanoxPortInfo:
-		pipeline.Get(q.port.Target(), q.attr, uint32(q.port.Number), q)
-	default:
-		pipeline.Get(q.port.Target(), q.attr, 0, q)
+		modifier = uint32(port.Number)
 	}
+	s.pipeline.Get(target, attr, modifier, question{port, attr})
 }
 
 func (s *sweeper) learn(q question, data []byte) error {
@@ -140,7 +138,7 @@ func (s *sweeper) learnPort(p *Port, data []byte) error {
 	case p.isDown() && p.Peer != nil:
 		return fmt.Errorf("%w, or a link that has just failed: the port is down, yet answered behind %v", ErrDuplicateGUID, p.Peer)
 	case !p.isDown() && p.Peer == nil && s.leadsOn(p):
-		s.questions.Push(question{p, wire.AttrNodeInfo})
+		s.ask(p, wire.AttrNodeInfo)
 	}
 	return nil
 }
@@ -175,6 +173,7 @@ func (s *sweeper) arrive(near *Port, info *wire.NodeInfo) error {
 		}
 		if !s.leadsOn(far) {
 			s.addEndPort(far, info.PortGUID, near.beyond())
+			s.ask(far, wire.AttrPortInfo)
 		}
 	}
 	near.Peer, far.Peer = far, near
@@ -200,22 +199,29 @@ func (s *sweeper) addNode(info *wire.NodeInfo, path qp0.Path) *Port {
 	s.nodes[info.NodeGUID], s.Nodes = node, append(s.Nodes, node)
 	entry := node.Entry()
 	s.addEndPort(entry, info.PortGUID, path)
-	s.questions.Push(question{entry, wire.AttrNodeDescription})
+	// Two attributes come first, so that a silent node is told at once from one that ignores PortInfo.
+	s.ask(entry, wire.AttrNodeDescription)
 	if node.IsSwitch() {
-		s.questions.Push(question{entry, wire.AttrSwitchInfo})
-		for number := 1; number < len(node.Ports); number++ {
-			s.questions.Push(question{&node.Ports[number], wire.AttrPortInfo})
+		s.ask(entry, wire.AttrSwitchInfo)
+		for number := range node.Ports {
+			s.ask(&node.Ports[number], wire.AttrPortInfo)
 		}
+	} else {
+		s.ask(entry, wire.AttrPortInfo)
 	}
 	return &node.Ports[info.LocalPort]
 }
 
 func (s *sweeper) addEndPort(p *Port, guid mad.GUID, path qp0.Path) {
 	p.GUID, p.path, s.endPorts[guid] = guid, path, p
-	s.questions.Push(question{p, wire.AttrPortInfo})
 }
 
-// IsFatal reports whether an SMP's error means that no other SMP can succeed.
+// EndsSweep reports whether an SMP's error means that no other SMP can succeed for now.
+func EndsSweep(ctx context.Context, err error) bool {
+	return IsFatal(ctx, err) || errors.Is(err, paced.ErrFabricSilent)
+}
+
+// IsFatal reports whether an SMP's error means that no other SMP can ever succeed.
 func IsFatal(ctx context.Context, err error) bool {
 	return ctx.Err() != nil || errors.Is(err, mad.ErrClosed) || errors.Is(err, mad.ErrDeviceGone) || errors.Is(err, net.ErrClosed)
 }

@@ -1,0 +1,255 @@
+// Package paced runs a [mad.Pipeline] by the rules of package pace.
+package paced
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/madstack/madstack/internal/pace"
+	"github.com/madstack/madstack/internal/ring"
+	"github.com/madstack/madstack/mad"
+)
+
+const (
+	// By default no request is overdue before this fraction of its timeout.
+	overdueDivisor = 20
+	// The local port is asked after a whole cycle of silence, so its tries share one timeout.
+	localTries      = 4
+	minLocalTimeout = 100 * time.Millisecond
+)
+
+var (
+	// ErrFabricSilent ends every request of a pipeline when not even the local port answers.
+	ErrFabricSilent = errors.New("the fabric has stopped answering, and so has the local port")
+	// ErrObsolete ends a request that was no longer needed when its turn came.
+	ErrObsolete = errors.New("no longer needed")
+)
+
+// A Tag of a qp0.Pipeline knows more about its SMP than the target tells.
+type Tag interface {
+	// Node returns the node on which the SMP lands, by any route, or false if that is not known.
+	Node() (pace.Node, bool)
+	// Obsolete reports whether the SMP need no longer be sent.
+	Obsolete() bool
+}
+
+// Config sets up a [Pipeline].
+type Config[T any] struct {
+	// Policy is as for the service, whose settings fill in its zero fields.
+	Policy mad.Policy
+	// Limits takes its Timeout from Policy. MinOverdue is a twentieth of that by default.
+	Limits pace.Limits
+	// Encode writes a request into a zeroed MAD when its turn comes. An error becomes its result.
+	Encode func(request *T, into *[mad.Size]byte) (mad.Addr, error)
+	// EncodeLocal writes a request that the local port answers, to tell silent nodes from a silent fabric.
+	EncodeLocal func(into *[mad.Size]byte) (mad.Addr, error)
+	// AlwaysAskLocal has the local port asked even if its silence would save no time.
+	AlwaysAskLocal bool
+}
+
+// A Pipeline queues any number of requests, and sends each when the policy
+// allows. It is not safe for concurrent use.
+type Pipeline[T any] struct {
+	service *mad.Service
+	config  Config[T]
+	policy  *pace.Policy[T]
+	calls   *mad.Pipeline[*pace.Request[T]]
+
+	results    ring.Queue[mad.Result[*pace.Request[T]]]
+	spare      []*pace.Request[T]
+	lastAnswer time.Time
+	timer      *time.Timer
+	scratch    [mad.Size]byte
+}
+
+// New returns an empty pipeline on service.
+func New[T any](service *mad.Service, config Config[T]) *Pipeline[T] {
+	policy, limits := &config.Policy, &config.Limits
+	if policy.Timeout <= 0 {
+		policy.Timeout = service.Config().Timeout
+	}
+	if policy.Tries <= 0 {
+		policy.Tries = service.Config().Tries
+	}
+	limits.Timeout = policy.Timeout
+	if limits.MinOverdue <= 0 {
+		limits.MinOverdue = max(policy.Timeout/overdueDivisor, 1)
+	}
+	return &Pipeline[T]{
+		service: service, config: config, policy: pace.New[T](*limits),
+		calls: mad.NewPipeline[*pace.Request[T]](service, mad.PipelineConfig{Policy: *policy, Window: limits.Total}),
+	}
+}
+
+// Submit queues a request, and never waits.
+func (p *Pipeline[T]) Submit(request T, to pace.Destination) {
+	var r *pace.Request[T]
+	if last := len(p.spare) - 1; last >= 0 {
+		r, p.spare = p.spare[last], p.spare[:last]
+	} else {
+		r = new(pace.Request[T])
+	}
+	r.Value = request
+	p.policy.Add(r, to)
+}
+
+// Len returns how many requests have not yet come out of [Pipeline.Next].
+func (p *Pipeline[T]) Len() int { return p.policy.Queued() + p.calls.Len() + p.results.Len() }
+
+// Next is as [mad.Pipeline.Next].
+func (p *Pipeline[T]) Next(ctx context.Context) (mad.Result[T], bool) {
+	if p.Len() == 0 {
+		return mad.Result[T]{}, false
+	}
+	for p.results.Len() == 0 {
+		now := time.Now()
+		p.send(now)
+		if p.results.Len() == 0 {
+			p.receive(ctx, now)
+		}
+	}
+	done := p.results.Pop()
+	p.spare = append(p.spare, done.Tag)
+	return mad.Result[T]{Tag: done.Tag.Value, Response: done.Response, Err: done.Err}, true
+}
+
+// send submits all that may leave.
+func (p *Pipeline[T]) send(now time.Time) {
+	for r := p.policy.Next(now); r != nil; r = p.policy.Next(now) {
+		clear(p.scratch[:])
+		if to, err := p.config.Encode(&r.Value, &p.scratch); err == nil {
+			p.calls.Submit(to, p.scratch[:], r)
+		} else {
+			p.policy.Done(r, pace.Withdrawn, now)
+			p.fail(r, err)
+		}
+	}
+}
+
+// receive waits until requests have ended or are overdue, and tells the policy.
+func (p *Pipeline[T]) receive(ctx context.Context, now time.Time) {
+	ended := p.calls.Wait(ctx, p.alarm(now))
+	now = time.Now()
+	var silence error
+	for range ended {
+		done, _ := p.calls.Next(ctx)
+		outcome := outcomeOf(done.Err)
+		p.policy.Done(done.Tag, outcome, now)
+		p.results.Push(done)
+		switch outcome {
+		case pace.Answered:
+			p.lastAnswer, silence = now, nil
+		case pace.TimedOut:
+			if p.doubtsFabric(now) {
+				silence = done.Err
+			}
+			p.failGivenUp(fmt.Errorf("not sent, because the node ignored the requests before it: %w", done.Err))
+		case pace.Withdrawn:
+		}
+	}
+	p.policy.Expire(now)
+	if silence != nil && !p.localAnswers(ctx) {
+		p.failAsSilent(fmt.Errorf("%w: %w", ErrFabricSilent, silence))
+	}
+}
+
+// alarm returns a channel that delivers at the policy's deadline, or nil if it has none.
+func (p *Pipeline[T]) alarm(now time.Time) <-chan time.Time {
+	deadline, ok := p.policy.Deadline()
+	switch {
+	case !ok:
+		return nil
+	case p.timer == nil:
+		p.timer = time.NewTimer(deadline.Sub(now))
+	default:
+		p.timer.Reset(deadline.Sub(now))
+	}
+	return p.timer.C
+}
+
+func outcomeOf(err error) pace.Outcome {
+	if err == nil {
+		return pace.Answered
+	}
+	if _, refused := errors.AsType[*mad.StatusError](err); refused {
+		return pace.Answered
+	}
+	if errors.Is(err, mad.ErrTimeout) {
+		return pace.TimedOut
+	}
+	return pace.Withdrawn
+}
+
+// doubtsFabric reports whether a timeout is a reason to ask the local port.
+func (p *Pipeline[T]) doubtsFabric(now time.Time) bool {
+	quiet := now.Sub(p.lastAnswer)/time.Duration(p.config.Policy.Tries) >= p.config.Policy.Timeout/2
+	matters := p.policy.Queued() > 0 || p.lastAnswer.IsZero() && p.calls.Len() > 0
+	return quiet && (matters || p.config.AlwaysAskLocal)
+}
+
+// localAnswers asks the local port. Only its silence counts against it.
+func (p *Pipeline[T]) localAnswers(ctx context.Context) bool {
+	clear(p.scratch[:])
+	to, err := p.config.EncodeLocal(&p.scratch)
+	if err == nil {
+		timeout := max(p.config.Policy.Timeout/localTries, p.policy.Overdue(), minLocalTimeout)
+		var response mad.Buf
+		if response, err = p.service.Do(ctx, to, p.scratch[:], &mad.Policy{Timeout: timeout, Tries: localTries}); err == nil {
+			response.Release()
+		}
+	}
+	if errors.Is(err, mad.ErrTimeout) {
+		return false
+	}
+	p.lastAnswer = time.Now()
+	return true
+}
+
+// failAsSilent ends every request with err, also those that have just timed out.
+func (p *Pipeline[T]) failAsSilent(err error) {
+	for range p.results.Len() {
+		done := p.results.Pop()
+		if errors.Is(done.Err, mad.ErrTimeout) {
+			done.Err = err
+		}
+		p.results.Push(done)
+	}
+	p.failAll(err)
+}
+
+// failAll ends with err every request that is queued or in flight.
+func (p *Pipeline[T]) failAll(err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	for done, ok := p.calls.Next(ctx); ok; done, ok = p.calls.Next(ctx) {
+		if errors.Is(done.Err, context.Canceled) {
+			done.Err = err
+		}
+		p.policy.Done(done.Tag, pace.Withdrawn, time.Time{})
+		p.results.Push(done)
+	}
+	p.policy.GiveUpAll()
+	p.failGivenUp(err)
+}
+
+func (p *Pipeline[T]) failGivenUp(err error) {
+	for r := p.policy.GivenUp(); r != nil; r = p.policy.GivenUp() {
+		p.fail(r, err)
+	}
+}
+
+func (p *Pipeline[T]) fail(r *pace.Request[T], err error) {
+	p.results.Push(mad.Result[*pace.Request[T]]{Tag: r, Err: err})
+}
+
+// Close cancels the requests that are left, and frees their responses. The pipeline may be used again.
+func (p *Pipeline[T]) Close() {
+	p.failAll(context.Canceled)
+	for p.results.Len() > 0 {
+		if done := p.results.Pop(); done.Err == nil {
+			done.Response.Release()
+		}
+	}
+}
