@@ -17,7 +17,6 @@ import (
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1"
-	"github.com/madstack/madstack/rmpp"
 	"github.com/madstack/madstack/umad/ibsim"
 )
 
@@ -106,8 +105,7 @@ func saqueryService(t *testing.T, s *lab.Subnet, host string) *mad.Service {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// A repeated segment would reach the next saquery in the slot, as the answer to its first MAD.
-	service := mad.NewService(transport, mad.Config{RMPP: rmpp.Config{Lossless: true}})
+	service := mad.NewService(transport, mad.Config{})
 	t.Cleanup(func() {
 		if err := service.Close(); err != nil {
 			t.Error(err)

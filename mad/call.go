@@ -9,23 +9,15 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/internal/alarm"
+	"github.com/madstack/madstack/internal/ring"
 	"github.com/madstack/madstack/rmpp"
 )
 
-type callState uint8
-
 const (
-	callIdle         callState = iota
-	callReady                  // waits for the send loop
-	callAwaiting               // sent; waits for a response or a timeout
-	callPaused                 // waits to be sent again
-	callTransferring           // its transfer keeps the time
-	callFinished
-)
-
-const (
-	// backstopSlack is added to twice the timeout before a notice counts as lost.
+	// backstopSlack is added to twice the timeout before a timeout report counts as lost.
 	backstopSlack = 100 * time.Millisecond
+	// longestWait keeps sums of times from overflowing.
+	longestWait = math.MaxInt64 / 4
 	// A transport refuses a TID that a recent send still occupies, though only for a moment.
 	refusalPause = time.Millisecond
 	maxRefusals  = 20
@@ -42,29 +34,28 @@ type call struct {
 	awaits    bool // a response
 	policy    Policy
 	streamed  bool
-	wake      signal // of an owner that waits for this call alone
-	group     *group // or else, of its pipeline
-	tag       int    // the pipeline's index
+	wake      signal             // of its owner
+	finished  *ring.Queue[*call] // of its pipeline, if it has one
+	tag       int                // the pipeline's index
 
-	// The service's lock guards the rest.
-	state                    callState
-	queued                   bool // readyCalls has an entry, perhaps from an earlier use
-	held                     int  // copies that the transport has yet to return
-	place                    int  // in Service.live
-	tid                      uint32
-	tries, resent, refusals  int
-	unanswered               int // tries, across all resends
-	started, deadline        time.Time
-	overdue, watchingOverdue bool
-	alarm                    alarm.Alarm[timed]
-	transfer                 *transfer
-	body                     body
-	read                     bool // the owner has seen part of the body
-	err                      error
+	// The engine's lock guards the rest.
+	state                   callState
+	queued                  bool   // readyCalls has an entry, perhaps from an earlier use
+	launches                uint64 // never reset, so it tells this try's packet from every earlier one
+	place                   int    // in live
+	tid                     uint32
+	tries, resent, refusals int
+	unanswered              int // tries, across all resends
+	started, deadline       time.Time
+	alarm                   alarm.Alarm[timed]
+	transfer                *transfer
+	body                    body
+	read                    bool // the owner has seen part of the body
+	err                     error
 }
 
-func newCall() *call {
-	c := new(call)
+func newCall(wake signal) *call {
+	c := &call{state: callIdle, wake: wake}
 	c.alarm.Owner = c
 	return c
 }
@@ -75,8 +66,8 @@ func (c *call) prepare(to Addr, request []byte, awaits bool) error {
 	if err := h.decode(request); err != nil {
 		return err
 	}
-	c.to, c.awaits = to, awaits
-	c.segmented = len(request) > Size || rmpp.IsActive(request)
+	c.address(to)
+	c.awaits, c.segmented = awaits, len(request) > Size || rmpp.IsActive(request)
 	switch {
 	case h.isResponse() && (awaits || c.segmented):
 		return fmt.Errorf("%w: %v is a response, which a Responder sends", ErrMalformed, h.Method)
@@ -94,198 +85,218 @@ func (c *call) prepare(to Addr, request []byte, awaits bool) error {
 	return nil
 }
 
-// complete reports whether the owner may collect the result.
-func (c *call) complete() bool { return c.state == callFinished && c.held == 0 }
+// address gives the call its class's QP. Only a general service can be redirected to another.
+func (c *call) address(to Addr) {
+	c.to = to
+	if qp := c.header.Class.QP(); qp == 0 || to.QP == 0 {
+		c.to.QP = qp
+	}
+}
 
 // start enters a prepared call, or fails it with the error that it was prepared with.
-func (s *Service) start(c *call, invalid error) {
-	c.state, c.place, c.started = callPaused, len(s.live), s.now
-	c.tries, c.resent, c.refusals, c.overdue, c.read, c.err = 0, 0, 0, false, false, nil
-	c.unanswered = 0
-	s.live = append(s.live, c)
+func (e *lockedEngine) start(c *call, invalid error) {
+	c.step(onStart)
+	c.place, c.started = len(e.live), e.now
+	c.tries, c.resent, c.refusals, c.unanswered, c.read, c.err = 0, 0, 0, 0, false, nil
+	e.live = append(e.live, c)
 	switch {
-	case s.err != nil:
-		s.finish(c, s.err)
+	case e.err != nil:
+		e.finish(c, e.err)
 	case invalid != nil:
-		s.finish(c, invalid)
+		e.finish(c, invalid)
 	default:
 		if c.awaits {
-			s.stats.Calls++
+			e.stats.Calls++
 		}
-		s.launch(c)
+		e.launch(c)
 	}
 }
 
 // launch begins a try. The call keeps its TID if it still has one.
-func (s *Service) launch(c *call) {
-	s.clock.Cancel(&c.alarm)
+func (e *lockedEngine) launch(c *call) {
 	c.tries++
+	c.launches++
 	if c.tid == 0 && (c.awaits || c.segmented) {
-		s.tids.add(c)
+		e.tids.add(c)
 		c.header.TID = TID(c.tid)
 		binary.BigEndian.PutUint64(c.request[8:], uint64(c.tid))
 	}
-	if c.segmented && !s.offloaded {
-		s.sendRequest(c)
+	if c.segmented && !e.offloaded {
+		e.sendLongRequest(c)
 		return
 	}
-	c.state = callReady
+	c.step(onQueue)
+	e.wait(c, c.policy.Timeout)
 	if !c.queued {
 		c.queued = true
-		s.readyCalls.Push(c)
-		s.wakeSendLoop()
+		e.readyCalls.Push(c)
+		e.wakeSendLoop()
 	}
 }
 
-// await starts the wait for a response.
-func (s *Service) await(c *call, wait time.Duration) {
-	c.state, c.deadline = callAwaiting, s.now.Add(wait)
-	c.watchingOverdue = c.group != nil && !c.overdue && c.group.overdueAfter > 0 && c.group.overdueAfter < wait
-	if c.watchingOverdue {
-		wait = c.group.overdueAfter
-	}
-	s.clock.Set(&c.alarm, s.now.Add(wait))
+func (e *lockedEngine) wait(c *call, wait time.Duration) {
+	c.deadline = e.now.Add(min(wait, longestWait))
+	e.clock.Set(&c.alarm, c.deadline)
 }
 
-func (s *Service) backstop(c *call) time.Duration {
-	return 2*min(s.timeout(c), math.MaxInt64/4) + backstopSlack
+// sent acts on the transport's verdict on the current try's packet.
+func (e *lockedEngine) sent(c *call, err error) {
+	switch {
+	case errors.Is(err, ErrDuplicateTID) && c.refusals < maxRefusals:
+		c.refusals++
+		c.tries--
+		e.pause(c, refusalPause)
+	case err != nil:
+		e.finish(c, fmt.Errorf("send %v %v to %v: %w", c.header.Class, c.header.Method, c.to, err))
+	case !c.awaits:
+		e.finish(c, nil)
+	default:
+		// Most answers come before the alarm rings, so it learns of the backstop only then.
+		c.step(onSent)
+		c.deadline = e.now.Add(2*min(e.timeout(c), longestWait/2) + backstopSlack)
+	}
 }
 
 // timeout returns how long the transport is to track c.
-func (s *Service) timeout(c *call) time.Duration {
+func (e *lockedEngine) timeout(c *call) time.Duration {
 	// Linux never resends a segment of a message whose timeout is 2 s or less.
 	const leastForKernelRMPP = 2001 * time.Millisecond
 	switch {
 	case !c.awaits:
 		return 0
-	case s.offloaded && len(c.request) > Size:
+	case e.offloaded && len(c.request) > Size:
 		return max(c.policy.Timeout, leastForKernelRMPP)
 	}
 	return c.policy.Timeout
 }
 
-func (c *call) expire(s *Service) {
+func (c *call) expireIn(e *lockedEngine) { e.expireCall(c) }
+
+func (e *lockedEngine) expireCall(c *call) {
 	switch {
+	case e.now.Before(c.deadline):
+		e.clock.Set(&c.alarm, c.deadline)
 	case c.state == callPaused:
-		s.launch(c)
-	case c.watchingOverdue:
-		c.group.markOverdue(c)
-		s.await(c, c.deadline.Sub(s.now))
-	default:
+		e.launch(c)
+	case c.state == callAwaiting:
 		// The transport may still track the TID, so the next try needs another.
-		s.abandon(c)
-		s.retry(c, nil)
+		e.abandon(c)
+		e.retry(c, nil)
+	default:
+		e.stalled(c)
 	}
 }
 
-// timedOut acts on the transport's notice, after which the TID is free for the next try.
-func (s *Service) timedOut(c *call) {
-	if s.offloaded && c.header.Class.HasRMPP() {
-		s.abandon(c) // the kernel may hold half a transfer under it
+// stalled times a call that has not left yet. A link that moves may take as
+// long as it needs. One that takes nothing uses up the tries, with no new copy.
+func (e *lockedEngine) stalled(c *call) {
+	switch still := e.now.Sub(e.lastSent); {
+	case still < c.policy.Timeout:
+		e.wait(c, c.policy.Timeout-still)
+	case c.tries < c.policy.Tries:
+		c.tries++
+		e.wait(c, c.policy.Timeout)
+	default:
+		e.stats.Timeouts++
+		timeout := &TimeoutError{To: c.to, Request: c.header, Tries: c.tries, Wait: c.policy.Timeout}
+		e.finish(c, fmt.Errorf("%w: the local port takes no packets", timeout))
 	}
-	s.retry(c, nil)
+}
+
+// timedOut acts on the transport's timeout report, after which the TID is free for the next try.
+func (e *lockedEngine) timedOut(c *call) {
+	if e.offloaded && c.header.Class.HasRMPP() {
+		e.abandon(c) // the kernel may hold half a transfer under it
+	}
+	e.retry(c, nil)
 }
 
 // retry begins the next try, or ends the call with the failure of its last: a timeout, if nil.
-func (s *Service) retry(c *call, failure error) {
+func (e *lockedEngine) retry(c *call, failure error) {
+	c.step(onTryFailed)
 	if c.tries < c.policy.Tries && !c.read {
-		s.stats.Retries++
+		e.stats.Retries++
 		c.unanswered++
-		if c.group != nil && c.group.overdueAfter > 0 {
-			c.group.markOverdue(c)
-		}
 		c.body.release()
-		s.launch(c)
+		e.launch(c)
 		return
 	}
 	if failure == nil {
-		failure = &TimeoutError{To: c.to, Request: c.header, Tries: c.tries, Wait: s.timeout(c)}
+		failure = &TimeoutError{To: c.to, Request: c.header, Tries: c.tries, Wait: e.timeout(c)}
 	}
 	if errors.Is(failure, ErrTimeout) {
-		s.stats.Timeouts++
+		e.stats.Timeouts++
 	}
-	s.finish(c, failure)
+	e.finish(c, failure)
 }
 
-func (s *Service) pause(c *call, pause time.Duration) {
-	s.abandon(c)
+// pause begins the next try later, under a fresh TID.
+func (e *lockedEngine) pause(c *call, pause time.Duration) {
+	c.step(onTryFailed)
+	e.abandon(c)
 	c.body.release()
-	c.state = callPaused
-	s.clock.Set(&c.alarm, s.now.Add(pause))
-}
-
-// refused acts on the transport's error for the call's packet.
-func (s *Service) refused(c *call, err error) {
-	if !errors.Is(err, ErrDuplicateTID) || c.refusals == maxRefusals {
-		s.finish(c, fmt.Errorf("send %v %v to %v: %w", c.header.Class, c.header.Method, c.to, err))
-	} else if c.state == callAwaiting {
-		c.refusals++
-		c.tries--
-		s.pause(c, refusalPause)
-	}
+	e.wait(c, pause)
 }
 
 // abandon gives up the call's TID, so that whatever still comes for it is discarded.
-func (s *Service) abandon(c *call) {
-	s.tids.remove(c)
+func (e *lockedEngine) abandon(c *call) {
+	e.tids.remove(c)
 	if t := c.transfer; t != nil {
 		c.transfer, t.call = nil, nil
-		s.abort(t, rmpp.StatusUnspecified, nil)
+		e.abort(t, rmpp.StatusUnspecified, nil)
 	}
 }
 
 // answered acts on the whole response, which is in the call's body.
-func (s *Service) answered(c *call, from Addr) {
+func (e *lockedEngine) answered(c *call, from Addr) {
 	h := c.body.header
 	if h.Outcome() == 0 {
-		s.stats.observe(s.now.Sub(c.started))
-		s.finish(c, nil)
+		e.stats.observe(e.now.Sub(c.started))
+		e.finish(c, nil)
 		return
 	}
 	first := c.body.chunks.Front().Bytes()
 	first = first[:min(len(first), Size)]
 	if c.policy.Resender != nil {
 		if next, pause, ok := c.policy.Resender.Resend(first, c.to, c.resent); ok {
-			s.stats.Resends++
-			c.to, c.tries = next, 0
+			e.stats.Resends++
+			c.address(next)
+			c.tries = 0
 			c.resent++
-			s.pause(c, pause)
+			e.pause(c, pause)
 			return
 		}
 	}
-	s.stats.observe(s.now.Sub(c.started))
-	s.finish(c, &StatusError{From: from, Header: h, Response: slices.Clone(first), Retries: c.unanswered})
+	e.stats.observe(e.now.Sub(c.started))
+	e.finish(c, &StatusError{From: from, Header: h, Response: slices.Clone(first), Retries: c.unanswered})
 }
 
 // finish is the one transition that ends a call. Of all that race for it the
-// first wins, and frees what the others would have needed.
-func (s *Service) finish(c *call, err error) {
-	if c.state == callFinished {
+// first wins, and frees what the others would have needed. It never waits for
+// the transport, which has a copy of its own.
+func (e *lockedEngine) finish(c *call, err error) {
+	if !c.step(onFinish) {
 		return
 	}
-	c.state, c.err = callFinished, err
-	s.clock.Cancel(&c.alarm)
-	s.abandon(c)
+	c.err = err
+	e.clock.Cancel(&c.alarm)
+	e.abandon(c)
 	if err != nil {
 		c.body.release()
 	}
-	c.notifyIfComplete()
-}
-
-func (c *call) notifyIfComplete() {
-	switch {
-	case !c.complete():
-	case c.group != nil:
-		c.group.add(c)
-	default:
+	if c.finished != nil {
+		c.finished.Push(c)
+	}
+	if c.finished == nil || c.finished.Len() == 1 {
 		c.wake.raise()
 	}
 }
 
-// collect hands a complete call back to its owner.
-func (s *Service) collect(c *call) {
-	if last := pop(&s.live); last != c {
-		s.live[c.place], last.place = last, c.place
+// collect hands a finished call back to its owner.
+func (e *lockedEngine) collect(c *call) {
+	c.step(onCollect)
+	if last := pop(&e.live); last != c {
+		e.live[c.place], last.place = last, c.place
 	}
-	c.state, c.request = callIdle, nil
+	c.request = nil
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/madstack/madstack/rmpp"
 )
 
-func TestRetryKeepsItsTIDAndWaitsForTheNotice(t *testing.T) {
+func TestRetryKeepsItsTIDAndWaitsForTheTimeoutReport(t *testing.T) {
 	scripted(t, mad.Config{Timeout: time.Second}, func(t *testing.T, s *mad.Service, link *script) {
 		call := start(t, s, request(mad.Get))
 		first := link.takeOne()
 		time.Sleep(1500 * time.Millisecond)
 		if early := link.take(); len(early) > 0 || first.Timeout != time.Second {
-			t.Fatalf("tracked for %v, and resent %d times before the notice", first.Timeout, len(early))
+			t.Fatalf("tracked for %v, and resent %d times before the timeout report", first.Timeout, len(early))
 		}
-		link.deliver(notice(first))
+		link.deliver(timeoutReport(first))
 		if second := link.takeOne(); header(second).TID != header(first).TID {
 			t.Fatal("the retry has another TID")
 		}
@@ -36,7 +36,7 @@ func TestBackstopRetriesUnderAFreshTID(t *testing.T) {
 		first := link.takeOne()
 		time.Sleep(3 * time.Second)
 		second := link.takeOne()
-		link.deliver(notice(first), answer(first, 0, 1), answer(second, 0, 2))
+		link.deliver(timeoutReport(first), answer(first, 0, 1), answer(second, 0, 2))
 		call.expectData(t, 2)
 		expectDrops(t, s, mad.DropDuplicate, 2)
 	})
@@ -46,7 +46,7 @@ func TestBothAnswersToARetriedRequestArriveBeforeHandOver(t *testing.T) {
 	scripted(t, mad.Config{}, func(t *testing.T, s *mad.Service, link *script) {
 		call := start(t, s, request(mad.Get))
 		first := link.takeOne()
-		link.deliver(notice(first))
+		link.deliver(timeoutReport(first))
 		link.deliver(answer(first, 0, 1), answer(link.takeOne(), 0, 2))
 		expectHeld(t, s, 1)
 		call.expectData(t, 1)
@@ -61,7 +61,7 @@ func TestAnAnswerAfterTheCallHasEndedIsReclaimed(t *testing.T) {
 			call.expectData(t, 1)
 		},
 		"timeout": func(t *testing.T, call *pending, link *script, sent mad.Packet) {
-			link.deliver(notice(sent))
+			link.deliver(timeoutReport(sent))
 			call.expectError(t, mad.ErrTimeout)
 		},
 		"cancellation": func(t *testing.T, call *pending, _ *script, _ mad.Packet) {
@@ -91,53 +91,9 @@ func TestATimedOutSendNeverCarriesAResponse(t *testing.T) {
 	scripted(t, mad.Config{Tries: 1}, func(t *testing.T, s *mad.Service, link *script) {
 		call := start(t, s, request(mad.Get))
 		sent := link.takeOne()
-		link.deliver(notice(sent), answer(sent, 0, 1))
+		link.deliver(timeoutReport(sent), answer(sent, 0, 1))
 		call.expectError(t, mad.ErrTimeout)
 		expectHeld(t, s, 0)
-	})
-}
-
-func TestASendThatTheTransportHoldsCompletesOnceAfterwards(t *testing.T) {
-	for name, c := range map[string]struct {
-		end  func(*pending, *mad.Service)
-		want error
-	}{
-		"cancelled": {func(call *pending, _ *mad.Service) { call.cancel() }, context.Canceled},
-		"closed":    {func(_ *pending, s *mad.Service) { go s.Close() }, mad.ErrClosed}, //nolint:errcheck // the clean-up checks it
-	} {
-		t.Run(name, func(t *testing.T) {
-			scripted(t, mad.Config{}, func(t *testing.T, s *mad.Service, link *script) {
-				release := link.hold()
-				call := start(t, s, request(mad.Get))
-				sent := link.takeOne()
-				c.end(call, s)
-				if call.finished() {
-					t.Error("the call completed while the transport held it")
-				}
-				link.deliver(answer(sent, 0, 1))
-				release()
-				call.expectError(t, c.want)
-				expectHeld(t, s, 0)
-			})
-		})
-	}
-}
-
-func TestASendBehindAFullLinkIsCancelledAtOnceAndNeverSent(t *testing.T) {
-	scripted(t, mad.Config{}, func(t *testing.T, s *mad.Service, link *script) {
-		release := link.hold()
-		first := start(t, s, request(mad.Get))
-		sent := link.takeOne()
-		second := start(t, s, request(mad.Get))
-		synctest.Wait()
-		second.cancel()
-		second.expectError(t, context.Canceled)
-		link.deliver(answer(sent, 0, 1))
-		release()
-		first.expectData(t, 1)
-		if late := link.take(); len(late) > 0 {
-			t.Error("the cancelled request was sent")
-		}
 	})
 }
 
@@ -232,4 +188,23 @@ func TestDeviceRemovalFailsEveryPendingCall(t *testing.T) {
 			call.expectError(t, mad.ErrDeviceGone)
 		}
 	})
+}
+
+func TestTheQPFollowsFromTheClass(t *testing.T) {
+	for _, c := range []struct {
+		class       mad.Class
+		given, want mad.QPN
+	}{{mad.ClassSA, 0, 1}, {mad.ClassPerf, 0, 1}, {mad.ClassPerf, 77, 77}, {mad.ClassSubnLID, 1, 0}, {mad.ClassSubnDirected, 0, 0}} {
+		scripted(t, mad.Config{}, func(t *testing.T, s *mad.Service, link *script) {
+			message, to := request(mad.Get), mad.Addr{LID: 1, QP: c.given}
+			message[1] = byte(c.class)
+			defer s.Stream(t.Context(), to, message, nil).Close()
+			if err := s.Send(t.Context(), to, message); err != nil {
+				t.Fatal(err)
+			}
+			if sent := link.take(); len(sent) != 2 || sent[0].Addr.QP != c.want || sent[1].Addr.QP != c.want {
+				t.Errorf("class %v to QP %d left as %+v", c.class, c.given, sent)
+			}
+		})
+	}
 }

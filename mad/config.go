@@ -19,16 +19,25 @@ type Config struct {
 	// Window is how many requests a [Pipeline] keeps in flight: 64 by default.
 	Window int
 	// Workers is how many requests each [Handler] serves at once: 4 by default.
+	// One peer gets at most half of them.
 	Workers int
 	Limits  Limits
 	RMPP    rmpp.Config
 	Pool    PoolConfig
-	// Logger gets the errors of handlers, which have no caller. By default they are only counted.
+	// Logger gets the errors and panics of handlers, which have no caller. By default they are only counted.
 	Logger *slog.Logger
 }
 
-// Limits bound what peers can make a [Service] hold. Past one, a transfer gets
-// a STOP and a request BUSY; local errors wrap [ErrLimit]. A zero field takes its default.
+// Limits bound what peers can make a [Service] hold. A zero field takes its default.
+//
+// Past a limit, a transfer gets a STOP and a request BUSY; local errors wrap
+// [ErrLimit]. A request to the SA gets no answer, since Linux takes BUSY as
+// final and retries only after silence.
+//
+// No peer gets all of Transfers, TotalRequestBytes, TotalReplyBytes or Backlog.
+// Its share is a quarter while it is alone and shrinks as others take theirs,
+// but its first message may use whatever is free. A peer is a source LID, or a
+// GID where there are no LIDs.
 type Limits struct {
 	// ResponseBytes caps one received response: 1 GiB by default.
 	ResponseBytes int
@@ -41,7 +50,7 @@ type Limits struct {
 	TotalRequestBytes int
 	// TotalReplyBytes caps all RMPP replies not yet acknowledged: 1 GiB by default.
 	TotalReplyBytes int
-	// Backlog caps the requests that wait for each [Handler]: 1,024 by default.
+	// Backlog caps the requests that wait for each [Handler]: 4,096 by default.
 	Backlog int
 }
 
@@ -58,7 +67,7 @@ func (c Config) withDefaults() Config {
 	l.Transfers = positiveOr(l.Transfers, 1024)
 	l.TotalRequestBytes = positiveOr(l.TotalRequestBytes, 256<<20)
 	l.TotalReplyBytes = positiveOr(l.TotalReplyBytes, 1<<30)
-	l.Backlog = positiveOr(l.Backlog, 1024)
+	l.Backlog = positiveOr(l.Backlog, 4096)
 	return c
 }
 

@@ -13,19 +13,22 @@ import (
 // With an error there is nothing to release. It is a [*StatusError] if the
 // response has a status, and otherwise wraps [ErrTimeout], [ErrClosed],
 // [ErrLimit], an [*rmpp.Error], the transport's error or the context's.
+//
+// The context and the timeout hold even while the link takes no packets. A
+// request that the transport was holding then may still leave afterwards.
 func (s *Service) Do(ctx context.Context, to Addr, request []byte, policy *Policy) (Buf, error) {
 	c := s.begin(ctx, to, request, policy, awaitResponse)
 	s.wait(ctx, c)
-	s.collect(c)
+	e := s.lockUntimed()
+	e.collect(c)
 	if c.err == nil && c.body.chunks.Len() > 1 {
 		// A long message is joined outside the lock, to keep the receive loop going.
-		s.mu.Unlock()
+		e.unlock()
 		return c.result(s.pool)
 	}
-	response, err := c.result(s.pool)
-	s.spareCalls = append(s.spareCalls, c)
-	s.mu.Unlock()
-	return response, err
+	defer e.unlock()
+	e.recycle(c)
+	return c.result(s.pool)
 }
 
 // Send sends a MAD that awaits no response, with the TID that it has, and
@@ -35,9 +38,10 @@ func (s *Service) Do(ctx context.Context, to Addr, request []byte, policy *Polic
 func (s *Service) Send(ctx context.Context, to Addr, message []byte) error {
 	c := s.begin(ctx, to, message, nil, awaitNothing)
 	s.wait(ctx, c)
-	defer s.mu.Unlock()
-	s.collect(c)
-	s.spareCalls = append(s.spareCalls, c)
+	e := s.lockUntimed()
+	defer e.unlock()
+	e.collect(c)
+	e.recycle(c)
 	return c.err
 }
 
@@ -52,39 +56,37 @@ const (
 // begin starts a call that has an owner to itself.
 func (s *Service) begin(ctx context.Context, to Addr, request []byte, policy *Policy, kind callKind) *call {
 	cancelled := cancellation(ctx)
-	s.lock()
-	defer s.mu.Unlock()
-	if len(s.spareCalls) == 0 {
-		c := newCall()
-		c.wake = newSignal()
-		s.spareCalls = append(s.spareCalls, c)
+	e := s.lock()
+	defer e.unlock()
+	if len(e.spareCalls) == 0 {
+		e.recycle(newCall(newSignal()))
 	}
-	c := pop(&s.spareCalls)
+	c := pop(&e.spareCalls)
 	c.policy, c.streamed = s.resolve(policy), kind == awaitStream
 	if cancelled != nil {
-		s.start(c, cancelled)
+		e.start(c, cancelled)
 	} else {
-		s.start(c, c.prepare(to, request, kind != awaitNothing))
+		e.start(c, c.prepare(to, request, kind != awaitNothing))
 	}
 	return c
 }
 
-// wait returns with the lock held, once c is complete.
+// wait returns once c has finished.
 func (s *Service) wait(ctx context.Context, c *call) {
-	for cancelled := ctx.Done(); ; s.mu.Unlock() {
-		select {
-		case <-c.wake:
-			s.mu.Lock()
-		case <-cancelled:
-			cancelled = nil
-			err := cancellation(ctx)
-			s.lock()
-			s.finish(c, err)
-		}
-		if c.complete() {
-			return
-		}
+	select {
+	case <-c.wake:
+	case <-ctx.Done():
+		err := cancellation(ctx)
+		e := s.lock()
+		defer e.unlock()
+		e.finish(c, err)
 	}
+}
+
+// recycle keeps an idle call for the next owner, who must not get this one's wake-up.
+func (e *lockedEngine) recycle(c *call) {
+	c.wake.lower()
+	e.spareCalls = append(e.spareCalls, c)
 }
 
 // result hands over the outcome of a collected call.

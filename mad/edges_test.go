@@ -47,7 +47,7 @@ func TestAReplyThatEndsEarlyIsFreedAtOnce(t *testing.T) {
 				reply = weak.Make(&message[0])
 				return w.ReplySegmented(message)
 			})
-			defer link.hold()() // so that a farewell stays queued
+			defer link.hold()() // so that an ABORT stays queued
 			link.deliver(fromRequester(mad.GetMulti, 1, onlySegment))
 			link.deliver(fromRequester(mad.GetMulti, 1, ending))
 			if runtime.GC(); reply.Value() != nil {
@@ -180,12 +180,12 @@ func TestEveryTableGoesByRMPP(t *testing.T) {
 	}
 }
 
-// Segments are never tracked, so such a notice is not theirs. A retry would leave two transfers on one call.
-func TestANoticeDoesNotRestartALongRequest(t *testing.T) {
+// Segments are never tracked, so such a report is not theirs. A retry would leave two transfers on one call.
+func TestATimeoutReportDoesNotRestartALongRequest(t *testing.T) {
 	scripted(t, mad.Config{}, func(t *testing.T, s *mad.Service, link *script) {
 		call := start(t, s, request(mad.GetMulti, pattern(300)...))
 		sent := link.takeOne()
-		if link.deliver(notice(sent)); len(link.take()) > 0 {
+		if link.deliver(timeoutReport(sent)); len(link.take()) > 0 {
 			t.Error("the request began again")
 		}
 		link.deliver(twoSegments(sent, 7)...)

@@ -4,11 +4,21 @@ import "fmt"
 
 // Leftovers describes the state that an idle service should not have, or returns "".
 func (s *Service) Leftovers() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.live)+s.tids.used+len(s.transfers)+s.outbox.Len() == 0 && s.inbound == (usage{}) && s.outbound == (usage{}) {
+	e := s.lock()
+	defer e.unlock()
+	shares, lanes := 0, 0
+	quotas := []*quota{&e.requests, &e.requestBytes, &e.replies, &e.replyBytes}
+	for _, r := range e.registrations {
+		quotas, lanes = append(quotas, &r.backlog.room), lanes+len(r.backlog.lanes)
+	}
+	for _, q := range quotas {
+		if q.used != 0 || len(q.held) > 0 {
+			shares++
+		}
+	}
+	if len(e.live)+e.tids.used+len(e.transfers)+e.outbox.Len()+len(e.unanswered)+lanes+shares == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d calls, %d TIDs, %d transfers, %d frames, inbound %+v and outbound %+v",
-		len(s.live), s.tids.used, len(s.transfers), s.outbox.Len(), s.inbound, s.outbound)
+	return fmt.Sprintf("%d calls, %d TIDs, %d transfers, %d frames, %d requests, %d lanes and %d quotas in use",
+		len(e.live), e.tids.used, len(e.transfers), e.outbox.Len(), len(e.unanswered), lanes, shares)
 }

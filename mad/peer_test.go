@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/madtest"
@@ -20,14 +21,28 @@ const testAttr mad.AttrID = 0x35
 const saOffset = 56
 
 var (
-	server  = mad.Addr{LID: 1, QP: 1}
-	saRoute = mad.Route{Class: mad.ClassSA, Version: 2, Methods: mad.Methods(mad.Get, mad.Set, mad.GetTable, mad.GetMulti, mad.Send)}
+	server      = mad.Addr{LID: 1, QP: 1}
+	saRoute     = mad.Route{Class: mad.ClassSA, Version: 2, Methods: mad.Methods(mad.Get, mad.Set, mad.GetTable, mad.GetMulti, mad.Send)}
+	vendorRoute = mad.Route{Class: 0x30, Version: 2, OUI: 1, Methods: saRoute.Methods}
 )
 
 func request(method mad.Method, data ...byte) []byte {
 	b := make([]byte, saOffset, saOffset+len(data))
 	mad.Header{Class: mad.ClassSA, Version: 2, Method: method, Attr: testAttr}.Put(b)
 	return append(b, data...)
+}
+
+func vendorRequest(method mad.Method) []byte {
+	b := request(method)
+	b[1], b[39] = byte(vendorRoute.Class), byte(vendorRoute.OUI)
+	return b
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
 
 func pattern(size int) []byte {
@@ -67,7 +82,7 @@ func twoSegments(to mad.Packet, mark byte) []mad.Packet {
 	}
 }
 
-func notice(of mad.Packet) mad.Packet {
+func timeoutReport(of mad.Packet) mad.Packet {
 	return mad.Packet{Addr: of.Addr, Data: of.Data[:mad.HeaderSize], TimedOut: true}
 }
 
@@ -75,6 +90,7 @@ func notice(of mad.Packet) mad.Packet {
 type script struct {
 	t         *testing.T
 	offloads  bool
+	lossless  bool
 	incoming  chan []mad.Packet
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -131,6 +147,8 @@ func (s *script) Listen(mad.Route) (io.Closer, error)    { return io.NopCloser(n
 func (s *script) AdvertiseSM() (io.Closer, error)        { return io.NopCloser(nil), nil }
 func (s *script) Port(context.Context) (mad.Port, error) { return mad.Port{}, nil }
 func (s *script) OffloadsRMPP() bool                     { return s.offloads }
+
+func (s *script) Capabilities() mad.Capabilities { return mad.Capabilities{Lossless: s.lossless} }
 
 func (s *script) Close() error {
 	s.closeOnce.Do(func() { close(s.closed) })
@@ -244,6 +262,15 @@ func expectHeld(t *testing.T, s *mad.Service, want int) {
 	t.Helper()
 	if held := s.Pool().Held(); len(held) != want {
 		t.Fatalf("buffers in use: %+v, want %d", held, want)
+	}
+}
+
+// expectIdle checks that a service holds nothing once its transfers have stopped lingering.
+func expectIdle(t *testing.T, s *mad.Service) {
+	t.Helper()
+	time.Sleep(time.Minute)
+	if expectHeld(t, s, 0); s.Leftovers() != "" {
+		t.Fatalf("the service is idle, but has %s", s.Leftovers())
 	}
 }
 

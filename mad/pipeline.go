@@ -1,6 +1,7 @@
 package mad
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,21 +23,33 @@ type PipelineConfig struct {
 // allocation for each. Every request carries a tag of type T, which comes back
 // with its result. A Pipeline is not safe for concurrent use.
 type Pipeline[T any] struct {
-	service *Service
-	config  PipelineConfig
-	group   group
+	service  *Service
+	config   PipelineConfig
+	wake     signal
+	finished ring.Queue[*call] // under the engine's lock
 
 	entries     []entry[T]
 	spare       []*call
 	waiting     ring.Queue[*call] // submitted, and not yet started
 	collected   ring.Queue[*call]
 	outstanding int // started, and not yet collected
+
+	inWindow int
+	places   ring.Queue[place] // in the window, oldest first; only with Overdue
+	timer    *time.Timer
+}
+
+// A place is one use of an entry.
+type place struct {
+	entry int
+	since time.Time
 }
 
 type entry[T any] struct {
-	call    *call
-	tag     T
-	invalid error
+	call     *call
+	tag      T
+	invalid  error
+	inWindow bool
 }
 
 // A Result is the outcome of one request of a [Pipeline].
@@ -48,35 +61,10 @@ type Result[T any] struct {
 	Err error
 }
 
-// A group is the part of a pipeline that the service's lock guards.
-type group struct {
-	overdueAfter time.Duration
-	wake         signal
-	inWindow     int
-	complete     ring.Queue[*call]
-}
-
-func (g *group) add(c *call) {
-	if !c.overdue {
-		g.inWindow--
-	}
-	if g.complete.Push(c); g.complete.Len() == 1 {
-		g.wake.raise()
-	}
-}
-
-func (g *group) markOverdue(c *call) {
-	if !c.overdue {
-		c.overdue = true
-		g.inWindow--
-		g.wake.raise()
-	}
-}
-
 // NewPipeline returns an empty pipeline on s.
 func NewPipeline[T any](s *Service, config PipelineConfig) *Pipeline[T] {
 	config.Policy, config.Window = s.resolve(&config.Policy), positiveOr(config.Window, s.config.Window)
-	return &Pipeline[T]{service: s, config: config, group: group{overdueAfter: config.Overdue, wake: newSignal()}}
+	return &Pipeline[T]{service: s, config: config, wake: newSignal()}
 }
 
 // Submit queues a copy of a request, and never waits. Requests leave in order
@@ -84,8 +72,8 @@ func NewPipeline[T any](s *Service, config PipelineConfig) *Pipeline[T] {
 // memory, submit while [Pipeline.Len] is below a few windows.
 func (p *Pipeline[T]) Submit(to Addr, request []byte, tag T) {
 	if len(p.spare) == 0 {
-		c := newCall()
-		c.policy, c.group, c.tag = p.config.Policy, &p.group, len(p.entries)
+		c := newCall(p.wake)
+		c.policy, c.finished, c.tag = p.config.Policy, &p.finished, len(p.entries)
 		p.entries, p.spare = append(p.entries, entry[T]{call: c}), append(p.spare, c)
 	}
 	c := pop(&p.spare)
@@ -105,22 +93,8 @@ func (p *Pipeline[T]) Window() int { return p.config.Window }
 // none is left. Each comes out exactly once: if ctx ends, those that were still
 // pending come out with its error.
 func (p *Pipeline[T]) Next(ctx context.Context) (Result[T], bool) {
-	if p.Len() == 0 {
+	if p.Wait(ctx, nil) == 0 {
 		return Result[T]{}, false
-	}
-	for p.collected.Len() == 0 {
-		err := cancellation(ctx)
-		if p.exchange(err); p.collected.Len() > 0 {
-			break
-		}
-		cancelled := ctx.Done()
-		if err != nil {
-			cancelled = nil // only the transport is left to wait for
-		}
-		select {
-		case <-p.group.wake:
-		case <-cancelled:
-		}
 	}
 	c := p.collected.Pop()
 	response, err := c.result(p.service.pool)
@@ -128,35 +102,89 @@ func (p *Pipeline[T]) Next(ctx context.Context) (Result[T], bool) {
 	return Result[T]{p.entries[c.tag].tag, response, err}, true
 }
 
-// exchange starts what fits the window and collects what is complete, under one lock.
-// Given an error, it ends every request with it.
+// Wait is the waiting half of [Pipeline.Next], for a caller with deadlines of
+// its own. It sends what fits the window, and returns how many results Next can
+// then give at once. That is 0 only if the pipeline is empty, or wake delivered first.
+func (p *Pipeline[T]) Wait(ctx context.Context, wake <-chan time.Time) int {
+	for woken := false; p.Len() > 0 && p.collected.Len() == 0; {
+		p.exchange(cancellation(ctx))
+		if p.collected.Len() > 0 || woken {
+			break
+		}
+		select {
+		case <-p.wake:
+		case <-p.nextOverdue():
+		case <-ctx.Done():
+		case <-wake:
+			woken = true
+		}
+	}
+	return p.collected.Len()
+}
+
+// exchange collects what has finished and starts what fits the window, under
+// one lock. Given an error, it ends every request with it.
 func (p *Pipeline[T]) exchange(cancelled error) {
-	s, g := p.service, &p.group
-	s.lock()
-	defer s.mu.Unlock()
+	e := p.service.lock()
+	defer e.unlock()
 	if cancelled != nil {
-		for _, e := range p.entries {
-			if e.call.state != callIdle {
-				s.finish(e.call, cancelled)
-			}
+		for _, entry := range p.entries {
+			e.finish(entry.call, cancelled)
 		}
 	}
-	for p.waiting.Len() > 0 && (g.inWindow < p.config.Window || cancelled != nil) {
-		c := p.waiting.Pop()
-		g.inWindow++
-		p.outstanding++
-		if cancelled != nil {
-			s.start(c, cancelled)
-		} else {
-			s.start(c, p.entries[c.tag].invalid)
-		}
-	}
-	for g.complete.Len() > 0 {
-		c := g.complete.Pop()
-		s.collect(c)
+	for p.finished.Len() > 0 {
+		c := p.finished.Pop()
+		e.collect(c)
+		p.leaveWindow(c.tag)
 		p.collected.Push(c)
 		p.outstanding--
 	}
+	p.evictOverdue(e.now)
+	for p.waiting.Len() > 0 && (p.inWindow < p.config.Window || cancelled != nil) {
+		c := p.waiting.Pop()
+		p.outstanding++
+		p.inWindow++
+		p.entries[c.tag].inWindow = true
+		if p.config.Overdue > 0 {
+			p.places.Push(place{c.tag, e.now})
+		}
+		e.start(c, cmp.Or(cancelled, p.entries[c.tag].invalid))
+	}
+}
+
+func (p *Pipeline[T]) leaveWindow(index int) {
+	if entry := &p.entries[index]; entry.inWindow {
+		entry.inWindow = false
+		p.inWindow--
+	}
+}
+
+func (p *Pipeline[T]) evictOverdue(now time.Time) {
+	for ; p.places.Len() > 0; p.places.Discard() {
+		oldest := p.places.Front()
+		entry := &p.entries[oldest.entry]
+		if !entry.inWindow || !entry.call.started.Equal(oldest.since) {
+			continue
+		}
+		if now.Sub(oldest.since) < p.config.Overdue {
+			return
+		}
+		p.leaveWindow(oldest.entry)
+	}
+}
+
+// nextOverdue fires when a waiting request can take the place of an overdue one.
+func (p *Pipeline[T]) nextOverdue() <-chan time.Time {
+	if p.places.Len() == 0 || p.waiting.Len() == 0 {
+		return nil
+	}
+	wait := p.config.Overdue - time.Since(p.places.Front().since)
+	if p.timer == nil {
+		p.timer = time.NewTimer(wait)
+	} else {
+		p.timer.Reset(wait)
+	}
+	return p.timer.C
 }
 
 // Close cancels the requests that are left, and frees their responses. The

@@ -16,76 +16,77 @@ func (s *Service) recvLoop() {
 		}
 		var err error
 		n, err = s.transport.Recv(packets)
-		s.lock()
-		for i := 0; i < n && s.err == nil; i++ {
-			s.receive(&packets[i])
+		e := s.lock()
+		for i := 0; i < n && e.err == nil; i++ {
+			e.receive(&packets[i])
 		}
 		if err != nil {
-			s.stop(fmt.Errorf("receive MADs: %w", err))
+			e.stop(fmt.Errorf("receive MADs: %w", err))
 		}
-		s.mu.Unlock()
+		e.unlock()
 		if err != nil {
 			return
 		}
 	}
 }
 
-func (s *Service) receive(p *Packet) {
+func (e *lockedEngine) receive(p *Packet) {
 	var h Header
 	err := h.decode(p.Data)
 	if err == nil && p.TimedOut {
-		s.receiveNotice(h)
+		e.receiveTimeoutReport(h)
 		return
 	}
-	s.stats.Received++
+	e.stats.Received++
 	active := rmpp.IsActive(p.Data)
 	whole := len(p.Data) == Size
-	if active && s.offloaded {
+	if active && e.offloaded {
 		whole = len(p.Data) >= h.Class.DataOffset()
 	}
 	switch {
 	case err != nil || !whole:
-		s.drop(DropMalformed)
+		e.drop(DropMalformed)
 	case p.Discarded != nil:
-		s.receiveDiscarded(h, p)
-	case active && !s.offloaded:
-		if !s.continueRun(&h, p) {
-			s.receiveSegment(h, p)
+		e.receiveDiscarded(h, p)
+	case active && !e.offloaded:
+		if !e.continueRun(&h, p) {
+			e.receiveSegment(h, p)
 		}
 	case h.isResponse():
-		s.receiveResponse(h, p)
+		e.receiveResponse(h, p)
 	default:
-		s.receiveRequest(h, p)
+		e.receiveRequest(h, p)
 	}
 }
 
-func (s *Service) receiveNotice(h Header) {
-	if c := s.tids.find(h.TID); c != nil && c.state == callAwaiting && c.awaits && c.transfer == nil && c.header.Class == h.Class {
-		s.timedOut(c)
+func (e *lockedEngine) receiveTimeoutReport(h Header) {
+	c := e.tids.find(h.TID)
+	tracked := c != nil && c.awaits && c.transfer == nil && c.header.Class == h.Class
+	if tracked && c.step(onTimeoutReport) {
+		e.timedOut(c)
 	} else {
-		s.drop(DropDuplicate)
+		e.drop(DropDuplicate)
 	}
 }
 
 // receiveDiscarded refuses a message that was too long for the transport. Asking again would bring the same.
-func (s *Service) receiveDiscarded(h Header, p *Packet) {
+func (e *lockedEngine) receiveDiscarded(h Header, p *Packet) {
 	if !h.IsResponse() {
-		s.drop(DropOverload)
-		s.refuseRequest(h, p.Addr, p.Data, StatusBusy)
-	} else if c := s.callFor(h); c != nil {
-		s.drop(DropOverload)
-		s.finish(c, p.Discarded)
+		e.shed(h, p.Addr, p.Data)
+	} else if c := e.callFor(h); c != nil {
+		e.drop(DropOverload)
+		e.finish(c, p.Discarded)
 	}
 }
 
 // callFor returns the call that a response answers. Without one, it counts the drop.
-func (s *Service) callFor(h Header) *call {
-	c := s.tids.find(h.TID)
+func (e *lockedEngine) callFor(h Header) *call {
+	c := e.tids.find(h.TID)
 	switch {
 	case c == nil || c.transfer != nil && c.transfer.receiving:
-		s.drop(DropDuplicate)
+		e.drop(DropDuplicate)
 	case !c.awaits || c.header.Class != h.Class || !answers(h, c.header):
-		s.drop(DropMismatched)
+		e.drop(DropMismatched)
 	default:
 		return c
 	}
@@ -98,63 +99,29 @@ func answers(response, request Header) bool {
 		response.Method == GetResp && response.Outcome() != 0 || request.Class == ClassBaseboard
 }
 
-func (s *Service) receiveResponse(h Header, p *Packet) {
-	c := s.callFor(h)
+func (e *lockedEngine) receiveResponse(h Header, p *Packet) {
+	c := e.callFor(h)
 	if c == nil {
 		return
 	}
 	c.body.header = h
-	if err := s.store(c, p.Data, 0); err != nil {
-		s.finish(c, err)
+	if err := e.store(c, p.Data, 0); err != nil {
+		e.finish(c, err)
 		return
 	}
-	s.answered(c, p.Addr)
+	e.answered(c, p.Addr)
 }
 
 // store adds data to a call's response, whose sender has announced a size, or 0.
-func (s *Service) store(c *call, data []byte, announced int64) error {
+func (e *lockedEngine) store(c *call, data []byte, announced int64) error {
 	var err error
-	if limit := s.config.Limits.ResponseBytes; max(announced, int64(c.body.size+len(data))) > int64(limit) {
+	if limit := e.config.Limits.ResponseBytes; max(announced, int64(c.body.size+len(data))) > int64(limit) {
 		err = limitError("the response", "ResponseBytes", limit)
 	} else {
-		err = c.body.append(s.pool, data, s.now)
+		err = c.body.append(e.pool, data, e.now)
 	}
 	if err != nil {
-		s.drop(DropOverload)
+		e.drop(DropOverload)
 	}
 	return err
-}
-
-func (s *Service) receiveRequest(h Header, p *Packet) {
-	if h.Class.HasRMPP() && len(s.transfers) > 0 {
-		if t := s.findTransfer(keyOf(h, p.Addr)); t != nil && s.repeatReply(t, h, p) {
-			return
-		}
-	}
-	r := s.registrationFor(p.Data)
-	switch limit := s.config.Limits; {
-	case r == nil:
-		s.drop(DropUnhandled)
-		s.refuseRequest(h, p.Addr, p.Data, StatusUnsupportedAttr)
-	case len(p.Data) > Size && len(p.Data) > min(limit.RequestBytes, limit.TotalRequestBytes-s.inbound.bytes):
-		s.drop(DropOverload)
-		s.refuseRequest(h, p.Addr, p.Data, StatusBusy)
-	default:
-		buf, err := s.pool.copyOf(p.Data, h, s.now)
-		if err != nil {
-			s.drop(DropOverload)
-			s.refuseRequest(h, p.Addr, p.Data, StatusBusy)
-			return
-		}
-		s.dispatch(r, Request{From: p.Addr, Header: h, buf: buf})
-	}
-}
-
-// refuseRequest answers from the receive loop, if the method is one that awaits a status.
-func (s *Service) refuseRequest(h Header, from Addr, request []byte, status Status) {
-	if h.Method == Send || h.Method == Trap {
-		return
-	}
-	w := s.responder(from, h, request)
-	_ = s.reply(&w, w.failure(status)) // counted as a drop if it fails
 }

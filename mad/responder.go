@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/madstack/madstack/rmpp"
 )
@@ -13,16 +12,11 @@ import (
 // return address, and never waits for the link. It is a value that stays valid
 // after its handler has returned, for a later answer from any goroutine.
 type Responder struct {
-	service *Service
-	to      Addr
-	header  Header
-	first   [Size]byte // of the request
-}
-
-func (s *Service) responder(from Addr, h Header, request []byte) Responder {
-	w := Responder{service: s, to: from, header: h}
-	copy(w.first[:], request)
-	return w
+	registration *Registration // nil for the engine's own refusals
+	to           Addr
+	header       Header
+	fingerprint  fingerprint
+	first        [Size]byte // of the request
 }
 
 // Reply answers with the request's own headers, followed by data. It goes by
@@ -58,47 +52,30 @@ func (w Responder) ReplyMAD(message []byte) error {
 	if len(message) < w.header.Class.DataOffset() || len(message) > Size {
 		return fmt.Errorf("%w: a reply of %d bytes is not one MAD of class %v", ErrMalformed, len(message), w.header.Class)
 	}
-	s := w.service
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.reply(&w, message)
+	if rmpp.IsActive(w.first[:]) {
+		// The requester's kernel tracks no RMPP request, and would drop a plain answer.
+		return w.ReplySegmented(slices.Clone(message))
+	}
+	e := w.registration.service.lockUntimed()
+	defer e.unlock()
+	return e.reply(&w, message)
 }
 
 // ReplySegmented is [Responder.ReplyMAD] by RMPP, for a message of any length.
 // It owns message: the caller must not touch it again. It returns when the
-// transfer has begun; an error that wraps [ErrLimit] leaves the caller free to
-// answer with a status.
+// transfer has begun; an error that wraps [ErrLimit], as when the peer has had
+// its share, leaves the caller free to answer with a status.
 func (w Responder) ReplySegmented(message []byte) error {
 	if class := w.header.Class; !class.HasRMPP() || len(message) < class.DataOffset() {
 		return fmt.Errorf("%w: %d bytes of class %v cannot go by RMPP", ErrMalformed, len(message), class)
 	}
-	s := w.service
-	s.lock()
-	defer s.mu.Unlock()
-	if s.err != nil {
-		return s.err
+	// One segment arrives even if its ACK has nowhere to go.
+	if err := w.registration.listenForACKs(w.header.Method); err != nil && len(message) > Size {
+		return err
 	}
-	w.address(message, rmpp.Active)
-	return s.sendReply(&w, message)
-}
-
-func (s *Service) reply(w *Responder, message []byte) error {
-	if s.err != nil {
-		return s.err
-	}
-	if rmpp.IsActive(w.first[:]) {
-		// The requester's kernel tracks no RMPP request, and would drop a plain answer.
-		message := slices.Clone(message)
-		w.address(message, rmpp.Active)
-		s.now = time.Now()
-		return s.sendReply(w, message)
-	}
-	f, err := s.post(w.to)
-	if err == nil {
-		clear(f.data[copy(f.data[:], message):])
-		w.address(f.data[:], 0)
-	}
-	return err
+	e := w.registration.service.lock()
+	defer e.unlock()
+	return e.replySegmented(&w, message)
 }
 
 // address makes a message the answer to w's request.

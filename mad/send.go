@@ -32,161 +32,161 @@ type batch struct {
 	origins [batchSize]origin
 }
 
+// An origin is the call or the transfer that a packet came from, if any.
 type origin struct {
 	call     *call
+	launch   uint64
 	transfer *transfer
-	err      error
 }
+
+// wanted reports whether a call still waits for this packet to leave.
+func (o *origin) wanted() bool { return o.call.launches == o.launch && o.call.state == callSending }
 
 func (b *batch) nextFrame() []byte { return b.frames[b.size][:] }
 
 // copyOf uses the next frame, unless the message is too long for one.
 func (b *batch) copyOf(message []byte) []byte { return append(b.nextFrame()[:0], message...) }
 
-func (b *batch) add(to *Addr, data []byte, timeout time.Duration) *origin {
+func (b *batch) add(to *Addr, data []byte, timeout time.Duration, from origin) {
 	p := &b.packets[b.size]
-	p.Addr, p.Data, p.Timeout = *to, data, timeout
+	p.Addr, p.Data, p.Timeout, b.origins[b.size] = *to, data, timeout, from
 	b.size++
-	return &b.origins[b.size-1]
 }
 
 // post queues a frame and returns it for the caller to fill.
-func (s *Service) post(to Addr) (*frame, error) {
-	if s.outbox.Len() >= maxOutbox {
-		s.drop(DropOverload)
+func (e *lockedEngine) post(to Addr) (*frame, error) {
+	if e.outbox.Len() >= maxOutbox {
+		e.drop(DropOverload)
 		return nil, errOutboxFull
 	}
-	s.wakeSendLoop()
-	f := s.outbox.Extend()
+	e.wakeSendLoop()
+	f := e.outbox.Extend()
 	f.to = to
 	return f, nil
 }
 
-func (s *Service) wakeSendLoop() {
-	if s.sendLoopIdle {
-		s.sendLoopIdle = false
-		s.work.raise()
+func (e *lockedEngine) wakeSendLoop() {
+	if e.sendLoopIdle {
+		e.sendLoopIdle = false
+		e.work.raise()
 	}
 }
 
 // sendLoop is the only goroutine that can be held up by a full link.
 func (s *Service) sendLoop() {
 	defer close(s.sendLoopDone)
-	b := new(batch)
+	var (
+		b       = new(batch)
+		sent    int
+		refusal error
+	)
 	for {
-		s.lock()
-		s.settle(b)
-		s.fill(b)
-		stopped := s.err != nil
-		s.sendLoopIdle = b.size == 0
-		s.mu.Unlock()
+		e := s.lock()
+		e.settle(b, sent, refusal)
+		if b.size == 0 {
+			e.fill(b)
+		}
+		stopped, work := e.err != nil, e.work
+		e.sendLoopIdle = b.size == 0
+		e.unlock()
 		switch {
 		case b.size > 0:
-			s.transmit(b)
+			sent, refusal = s.transport.Send(b.packets[:b.size])
 		case stopped:
 			return
 		default:
-			<-s.work
+			<-work
 		}
 	}
 }
 
 // fill takes turns among the three queues.
-func (s *Service) fill(b *batch) {
-	for b.size < batchSize && s.outbox.Len()+s.readyCalls.Len()+s.readyTransfers.Len() > 0 {
-		if s.outbox.Len() > 0 {
-			s.addFrame(b)
+func (e *lockedEngine) fill(b *batch) {
+	for b.size < batchSize && e.outbox.Len()+e.readyCalls.Len()+e.readyTransfers.Len() > 0 {
+		if e.outbox.Len() > 0 {
+			e.addFrame(b)
 		}
-		if s.readyCalls.Len() > 0 && b.size < batchSize {
-			s.addCall(b, s.readyCalls.Pop())
+		if e.readyCalls.Len() > 0 && b.size < batchSize {
+			e.addCall(b, e.readyCalls.Pop())
 		}
-		if s.readyTransfers.Len() > 0 && b.size < batchSize {
-			s.addTransfer(b, s.readyTransfers.Pop())
+		if e.readyTransfers.Len() > 0 && b.size < batchSize {
+			e.addTransfer(b, e.readyTransfers.Pop())
 		}
 	}
 }
 
-func (s *Service) addFrame(b *batch) {
-	f := s.outbox.Front()
+func (e *lockedEngine) addFrame(b *batch) {
+	f := e.outbox.Front()
 	data := f.whole
 	if data == nil {
 		data = b.copyOf(f.data[:])
 	} else {
-		s.outbound.bytes -= len(data)
+		e.replyBytes.give(peerOf(&f.to), len(data))
 	}
 	if rmpp.IsActive(data) {
-		s.stats.rmppSent.count(rmpp.ParseHeader(data).Type)
+		e.stats.rmppSent.count(rmpp.ParseHeader(data).Type)
 	}
-	b.add(&f.to, data, 0)
+	b.add(&f.to, data, 0, origin{})
 	f.whole = nil
-	s.outbox.Discard()
+	e.outbox.Discard()
 }
 
-func (s *Service) addCall(b *batch, c *call) {
-	if c.queued = false; c.state != callReady {
-		return
-	}
-	// The next try may rewrite the TID while the transport still reads this one.
-	data := b.copyOf(c.request)
-	b.add(&c.to, data, s.timeout(c)).call = c
-	c.held++
-	if c.state = callAwaiting; c.awaits {
-		s.await(c, s.backstop(c))
+func (e *lockedEngine) addCall(b *batch, c *call) {
+	c.queued = false
+	if c.step(onTake) {
+		// A copy, so that the call can end or be reused while the transport still reads it.
+		b.add(&c.to, b.copyOf(c.request), e.timeout(c), origin{call: c, launch: c.launches})
 	}
 }
 
-func (s *Service) addTransfer(b *batch, t *transfer) {
+func (e *lockedEngine) addTransfer(b *batch, t *transfer) {
 	t.queued = false
 	for end := min(b.size+segmentsPerTurn, batchSize); b.size < end; {
 		data := b.nextFrame()
-		if !t.in.Next(data) && !t.out.Next(data, s.now) {
+		if !t.in.Next(data) && !t.out.Next(data, e.now) {
 			return
 		}
-		s.stats.rmppSent.count(rmpp.ParseHeader(data).Type)
-		b.add(&t.peer, data, 0).transfer = t
+		e.stats.rmppSent.count(rmpp.ParseHeader(data).Type)
+		b.add(&t.peer, data, 0, origin{transfer: t})
 	}
-	s.queueTransfer(t)
+	e.queueTransfer(t)
 }
 
-// transmit runs without the lock, and notes which packets were refused.
-func (s *Service) transmit(b *batch) {
-	for next := 0; next < b.size; next++ {
-		n, err := s.transport.Send(b.packets[next:b.size])
-		if next += n; err == nil || next >= b.size {
-			return
-		}
-		b.origins[next].err = err
+// settle takes back a batch of which the transport sent the first packets and,
+// given a refusal, refused the next. What was not tried stays in the batch,
+// unless its call has ended meanwhile.
+func (e *lockedEngine) settle(b *batch, sent int, refusal error) {
+	if refusal == nil || sent > b.size {
+		sent = b.size
 	}
+	if sent > 0 {
+		e.stats.Sent += uint64(sent)
+		e.lastSent = e.now
+	}
+	kept := 0
+	for i := range b.size {
+		from := &b.origins[i]
+		switch {
+		case i == sent:
+			e.refused(from, refusal)
+		case from.call != nil && !from.wanted():
+		case i > sent:
+			b.packets[kept], b.origins[kept] = b.packets[i], *from
+			kept++
+		case from.call != nil:
+			e.sent(from.call, nil)
+		}
+	}
+	clear(b.origins[kept:b.size])
+	clear(b.packets[kept:b.size])
+	b.size = kept
 }
 
-// settle takes back a batch that the transport has finished with.
-func (s *Service) settle(b *batch) {
-	for _, from := range b.origins[:b.size] {
-		if from.err == nil {
-			s.stats.Sent++
-		} else {
-			s.drop(DropSendError)
-		}
-		if from.call != nil {
-			s.settleCall(from.call, from.err)
-		} else if from.transfer != nil && from.err != nil && !errors.Is(from.err, ErrDuplicateTID) {
-			s.abort(from.transfer, rmpp.StatusUnspecified, from.err)
-		}
-	}
-	clear(b.origins[:b.size])
-	clear(b.packets[:b.size])
-	b.size = 0
-}
-
-func (s *Service) settleCall(c *call, err error) {
-	if err != nil {
-		s.refused(c, err)
-	} else if !c.awaits {
-		s.finish(c, nil)
-	}
-	c.held--
-	c.notifyIfComplete()
-	if c.streamed && c.body.size > 0 {
-		c.wake.raise()
+func (e *lockedEngine) refused(from *origin, err error) {
+	e.drop(DropSendError)
+	if from.call != nil && from.wanted() {
+		e.sent(from.call, err)
+	} else if from.transfer != nil && !errors.Is(err, ErrDuplicateTID) {
+		e.abort(from.transfer, rmpp.StatusUnspecified, err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -36,9 +37,9 @@ func TestSimulation(t *testing.T) {
 			w.run()
 		})
 	}
-	t.Logf("seeds %d to %d: %d calls, of which %d succeeded; %d retries, %d resends after BUSY, %d duplicates reclaimed, %d ABORTs",
-		*firstSeed, seed-1, total.calls.Load(), total.succeeded.Load(), total.retries, total.resends, total.duplicates, total.aborts)
-	if *transactions > 10_000 && min(total.retries, total.resends, total.duplicates, total.aborts) == 0 {
+	t.Logf("seeds %d to %d: %d calls, of which %d succeeded; %d retries, %d resends after BUSY, %d duplicates reclaimed, %d ABORTs, %d stuck writes",
+		*firstSeed, seed-1, total.calls.Load(), total.succeeded.Load(), total.retries, total.resends, total.duplicates, total.aborts, total.stuck.Load())
+	if *transactions > 10_000 && min(total.retries, total.resends, total.duplicates, total.aborts, total.stuck.Load()) == 0 {
 		t.Error("some faults never happened")
 	}
 }
@@ -46,6 +47,7 @@ func TestSimulation(t *testing.T) {
 type tally struct {
 	calls, succeeded                     atomic.Int64
 	retries, resends, duplicates, aborts uint64
+	stuck                                atomic.Uint64
 }
 
 // A world is one responder and several clients on bad links.
@@ -89,7 +91,11 @@ func (w *world) run() {
 			lifetime := w.someTime(dice) * 20
 			actors.Go(w.guard(func() {
 				time.Sleep(lifetime)
+				began := time.Now()
 				_ = services[i].Close() // its callers may rightly hold responses at this moment
+				if took := time.Since(began); took > time.Second {
+					w.Errorf("Close took %v", took)
+				}
 			}))
 		}
 	}
@@ -160,8 +166,23 @@ func (w *world) newService(lid mad.LID, dice *rand.Rand) *mad.Service {
 		config.Tries, config.RMPP.Stall = 1+dice.IntN(5), 50*time.Millisecond<<dice.IntN(6)
 		config.Workers, config.Limits = 1+dice.IntN(4), mad.Limits{Backlog: 1 << dice.IntN(8), Transfers: 1 << dice.IntN(6)}
 	}
-	audited := &auditor{Transport: fault.Wrap(w.network.Attach(lid), faults), world: w, slowness: time.Duration(chance(1e5))}
+	config.Logger = slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: slog.LevelError}))
+	audited := &auditor{
+		Transport: fault.Wrap(w.network.Attach(lid), faults), world: w, slowness: time.Duration(chance(1e5)), closed: make(chan struct{}),
+	}
+	if dice.IntN(3) == 0 {
+		audited.sticksAfter, audited.stuckFor = 1+dice.IntN(200), w.someTime(dice)*20
+		if !w.patient && dice.IntN(2) == 0 {
+			audited.stuckFor = 30 * time.Minute
+		}
+	}
 	return mad.NewService(audited, config)
+}
+
+// Write takes a service's log of panics, which it would otherwise survive.
+func (w *world) Write(record []byte) (int, error) {
+	w.Errorf("%s", record)
+	return len(record), nil
 }
 
 // check accepts only the errors that the service promises.
@@ -186,11 +207,21 @@ func (w *world) completed(err error) {
 	}
 }
 
-// An auditor holds the service to the kernel's rules, on a link that may be slow to take packets.
+// An auditor holds the service to the kernel's rules, on a link that may be slow to take packets,
+// and may take none for a while.
 type auditor struct {
 	mad.Transport
 	world    *world
 	slowness time.Duration
+
+	sticksAfter int // writes
+	stuckFor    time.Duration
+	closed      chan struct{}
+}
+
+func (a *auditor) Close() error {
+	close(a.closed)
+	return a.Transport.Close()
 }
 
 func (a *auditor) Send(packets []mad.Packet) (int, error) {
@@ -201,6 +232,13 @@ func (a *auditor) Send(packets []mad.Packet) (int, error) {
 		}
 	}
 	time.Sleep(a.slowness)
+	if a.sticksAfter--; a.sticksAfter == 0 {
+		a.world.tally.stuck.Add(1)
+		select {
+		case <-time.After(a.stuckFor):
+		case <-a.closed:
+		}
+	}
 	n, err := a.Transport.Send(packets)
 	if errors.Is(err, mad.ErrDuplicateTID) {
 		a.world.Errorf("TID %v was resent while it was still tracked", header(packets[n]).TID)
@@ -227,6 +265,17 @@ func (c *caller) run() {
 	}
 }
 
+// timed returns a check that a wait has ended by its deadline, and has not sat out a link that stays stuck.
+func (c *caller) timed(ctx context.Context) (check func()) {
+	began := time.Now()
+	return func() {
+		deadline, limited := ctx.Deadline()
+		if took := time.Since(began); limited && took > 0 && time.Now().After(deadline) || !c.patient && took > 10*time.Minute {
+			c.Errorf("a wait took %v (with a deadline: %t)", took, limited)
+		}
+	}
+}
+
 func (c *caller) Resend(response []byte, to mad.Addr, resent int) (mad.Addr, time.Duration, bool) {
 	return to, c.timeout, response[5] == byte(mad.StatusBusy) && (c.patient || resent < 2)
 }
@@ -249,13 +298,16 @@ func (c *caller) verify(q question, response mad.Buf, err error) {
 
 func (c *caller) do(ctx context.Context) {
 	q := newQuestion(c.dice)
+	onTime := c.timed(ctx)
 	response, err := c.service.Do(ctx, server, q.encode(), &mad.Policy{Resender: c})
+	onTime()
 	c.verify(q, response, err)
 }
 
 func (c *caller) send(ctx context.Context) {
 	q := newQuestion(c.dice)
 	q.method = mad.Send
+	defer c.timed(ctx)()
 	c.completed(c.service.Send(ctx, server, q.encode()))
 }
 
@@ -268,7 +320,9 @@ func (c *caller) stream(ctx context.Context) {
 	var err error
 	for chunk := make([]byte, 1+c.dice.IntN(4000)); err == nil && c.dice.IntN(50) > 0; {
 		var n int
+		onTime := c.timed(ctx)
 		n, err = stream.Read(chunk)
+		onTime()
 		got = append(got, chunk[:n]...)
 		time.Sleep(c.someTime(c.dice))
 	}
@@ -293,7 +347,11 @@ func (c *caller) pipeline(ctx context.Context) {
 		open[q] = true
 		p.Submit(server, q.encode(), q)
 	}
-	for result, ok := p.Next(ctx); ok; result, ok = p.Next(ctx) {
+	next := func() (mad.Result[question], bool) {
+		defer c.timed(ctx)()
+		return p.Next(ctx)
+	}
+	for result, ok := next(); ok; result, ok = next() {
 		if !open[result.Tag] {
 			c.Errorf("%v completed twice", result.Tag)
 		}

@@ -13,13 +13,13 @@ type DropReason uint8
 // The reasons to drop a packet.
 const (
 	DropMalformed    DropReason = iota // too short, or of an unknown base version
-	DropDuplicate                      // a response, notice or segment that came twice, too late or beyond its window
+	DropDuplicate                      // a response, timeout report or segment that came twice, too late or beyond its window
 	DropMismatched                     // a response whose TID is ours, but not its class, method or sender
-	DropRepeated                       // a request whose reply is still being sent
+	DropRepeated                       // a repeat of a request that is queued or being served, or whose reply is being sent
 	DropUnhandled                      // a request with no handler
 	DropStray                          // an RMPP packet that belongs to no transfer, or a control packet that tells its transfer nothing
-	DropOverload                       // past one of the [Limits], or the pool's cap
-	DropHandlerError                   // a request whose handler failed without a [Status]
+	DropOverload                       // past one of the [Limits], a peer's share of it, or the pool's cap
+	DropHandlerError                   // a request whose handler panicked, or failed without a [Status]
 	DropSendError                      // an outgoing packet that the transport refused
 )
 
@@ -85,9 +85,9 @@ func (c *counters) observe(latency time.Duration) {
 
 // Stats returns a snapshot of the counters. Its maps have every key.
 func (s *Service) Stats() Stats {
-	s.mu.Lock()
-	c := s.stats
-	s.mu.Unlock()
+	e := s.lockUntimed()
+	c := e.stats
+	e.unlock()
 	stats := c.Stats
 	stats.RMPPSent, stats.RMPPReceived, stats.Latency = c.rmppSent.byType(), c.rmppReceived.byType(), c.latency[:]
 	stats.Drops = map[DropReason]uint64{}
@@ -97,4 +97,4 @@ func (s *Service) Stats() Stats {
 	return stats
 }
 
-func (s *Service) drop(reason DropReason) { s.stats.drops[reason]++ }
+func (e *lockedEngine) drop(reason DropReason) { e.stats.drops[reason]++ }

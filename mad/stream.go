@@ -1,6 +1,7 @@
 package mad
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,10 +31,10 @@ func (s *Service) Stream(ctx context.Context, to Addr, request []byte, policy *P
 	// The transfer ends on cancellation even while nobody reads.
 	st.stopWatch = context.AfterFunc(ctx, func() {
 		err := cancellation(ctx)
-		s.lock()
-		defer s.mu.Unlock()
+		e := s.lock()
+		defer e.unlock()
 		if st.call != nil {
-			s.finish(c, err)
+			e.finish(c, err)
 		}
 	})
 	return st
@@ -50,27 +51,31 @@ func (st *Stream) Read(p []byte) (int, error) {
 		_ = st.Close()
 		return 0, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for {
-		switch {
-		case len(p) == 0:
-			return 0, nil
-		case c.held == 0 && c.body.chunks.Len() > 0 && c.body.header.Outcome() == 0:
-			c.read, st.size = true, int64(c.body.size)
-			if c.transfer != nil {
-				st.size = c.transfer.in.Announced()
-			}
-			return c.body.read(p), nil
-		case c.complete() && c.err != nil:
-			return 0, c.err
-		case c.complete():
-			return 0, io.EOF
+	for len(p) > 0 {
+		e := s.lockUntimed()
+		n, err := e.readStream(st, p)
+		e.unlock()
+		if n > 0 || err != nil {
+			return n, err
 		}
-		s.mu.Unlock()
 		<-c.wake
-		s.mu.Lock()
 	}
+	return 0, nil
+}
+
+// readStream returns neither bytes nor an error if the reader must wait.
+func (e *lockedEngine) readStream(st *Stream, p []byte) (int, error) {
+	switch c := st.call; {
+	case c.body.chunks.Len() > 0 && c.body.header.Outcome() == 0:
+		c.read, st.size = true, int64(c.body.size)
+		if c.transfer != nil {
+			st.size = c.transfer.in.Announced()
+		}
+		return c.body.read(p), nil
+	case c.state == callFinished:
+		return 0, cmp.Or(c.err, io.EOF)
+	}
+	return 0, nil
 }
 
 // Size returns the response's length as the peer announced it, or 0 if it did
@@ -84,16 +89,12 @@ func (st *Stream) Close() error {
 		return nil
 	}
 	st.stopWatch()
-	s.lock()
-	defer s.mu.Unlock()
-	s.finish(c, errStreamClosed)
-	for !c.complete() {
-		s.mu.Unlock()
-		<-c.wake
-		s.mu.Lock()
-	}
+	e := s.lock()
+	defer e.unlock()
+	e.finish(c, errStreamClosed)
 	c.body.release()
-	s.collect(c)
-	st.call, s.spareCalls = nil, append(s.spareCalls, c)
+	e.collect(c)
+	e.recycle(c)
+	st.call = nil
 	return nil
 }

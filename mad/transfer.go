@@ -42,10 +42,10 @@ func keyOf(h Header, from Addr) transferKey {
 
 // A transfer drives the RMPP of one transaction, in either direction or both.
 type transfer struct {
-	service *Service
-	key     transferKey
-	peer    Addr
-	call    *call // while a call of ours is waiting on it
+	engine *lockedEngine
+	key    transferKey
+	peer   Addr
+	call   *call // while a call of ours is waiting on it
 
 	in                 rmpp.Receiver
 	out                rmpp.Sender
@@ -60,155 +60,166 @@ type transfer struct {
 	alarm        alarm.Alarm[timed]
 }
 
-func (s *Service) newTransfer(key transferKey, peer Addr) *transfer {
-	t := &transfer{service: s, key: key, peer: peer}
+func (e *lockedEngine) newTransfer(key transferKey, peer Addr) *transfer {
+	t := &transfer{engine: e, key: key, peer: peer}
 	t.alarm.Owner = t
-	s.transfers[key], s.lastTransfer = t, t
+	e.transfers[key], e.lastTransfer = t, t
 	return t
 }
 
-func (s *Service) findTransfer(key transferKey) *transfer {
-	if s.lastTransfer == nil || s.lastTransfer.key != key {
-		s.lastTransfer = s.transfers[key]
+func (e *lockedEngine) findTransfer(key transferKey) *transfer {
+	if e.lastTransfer == nil || e.lastTransfer.key != key {
+		e.lastTransfer = e.transfers[key]
 	}
-	return s.lastTransfer
+	return e.lastTransfer
 }
 
-func (s *Service) forget(t *transfer) {
-	if s.transfers[t.key] == t {
-		delete(s.transfers, t.key)
+func (e *lockedEngine) forget(t *transfer) {
+	if e.transfers[t.key] == t {
+		delete(e.transfers, t.key)
 	}
-	s.lastTransfer, t.lingerUntil = nil, time.Time{}
-	s.clock.Cancel(&t.alarm)
-	for s.lingering.Len() > 0 && (*s.lingering.Front()).lingerUntil.IsZero() {
-		s.lingering.Pop()
+	e.lastTransfer, t.lingerUntil = nil, time.Time{}
+	e.clock.Cancel(&t.alarm)
+	for e.lingering.Len() > 0 && (*e.lingering.Front()).lingerUntil.IsZero() {
+		e.lingering.Pop()
 	}
 }
 
-func (s *Service) queueTransfer(t *transfer) {
+func (e *lockedEngine) queueTransfer(t *transfer) {
 	if !t.queued && (t.in.Pending() || t.out.Pending()) {
 		t.queued = true
-		s.readyTransfers.Push(t)
-		s.wakeSendLoop()
+		e.readyTransfers.Push(t)
+		e.wakeSendLoop()
 	}
 }
 
-func (t *transfer) expire(s *Service) {
-	if !t.lingerUntil.IsZero() && !s.now.Before(t.lingerUntil) {
-		s.forget(t)
+func (t *transfer) expireIn(e *lockedEngine) { e.expireTransfer(t) }
+
+func (e *lockedEngine) expireTransfer(t *transfer) {
+	if !t.lingerUntil.IsZero() && !e.now.Before(t.lingerUntil) {
+		e.forget(t)
 		return
 	}
-	t.in.Expire(s.now)
-	t.out.Expire(s.now)
-	s.advance(t)
+	t.in.Expire(e.now)
+	t.out.Expire(e.now)
+	e.advance(t)
 }
 
-func (s *Service) abort(t *transfer, status rmpp.Status, cause error) {
+func (e *lockedEngine) abort(t *transfer, status rmpp.Status, cause error) {
 	t.in.Abort(status, cause)
 	t.out.Abort(status, cause)
-	s.advance(t)
+	e.advance(t)
 }
 
 // advance follows up whatever has just happened to the two state machines.
-func (s *Service) advance(t *transfer) {
-	s.queueTransfer(t)
+func (e *lockedEngine) advance(t *transfer) {
+	e.queueTransfer(t)
 	if t.sending && t.out.Done() {
 		t.sending = false
-		s.sendEnded(t, t.out.Err())
+		e.sendEnded(t, t.out.Err())
 	}
 	if t.receiving && t.in.Done() {
 		t.receiving, t.worthKeeping = false, true
-		s.receiveEnded(t, t.in.Err())
+		e.receiveEnded(t, t.in.Err())
 	}
-	if at := s.nextDeadline(t); !at.IsZero() {
-		s.clock.SetBy(&t.alarm, at)
-	}
-}
-
-func (s *Service) nextDeadline(t *transfer) time.Time {
 	switch {
 	case t.receiving:
-		return t.in.Deadline()
+		e.clock.SetBy(&t.alarm, t.in.Deadline())
 	case t.sending:
-		return t.out.Deadline()
-	case t.call != nil:
-	case !t.worthKeeping:
-		s.forget(t)
-	case t.lingerUntil.IsZero() && s.transfers[t.key] == t:
-		t.lingerUntil = s.now.Add(lingerTime)
-		if s.lingering.Push(t); s.lingering.Len() > maxLingering {
-			if oldest := s.lingering.Pop(); !oldest.lingerUntil.IsZero() {
-				s.forget(oldest)
-			}
+		e.clock.SetBy(&t.alarm, t.out.Deadline())
+	case t.call != nil: // it waits for its response, and keeps the time
+	case t.worthKeeping:
+		e.linger(t)
+	default:
+		e.forget(t)
+	}
+}
+
+// linger keeps a finished transfer for a while, at the cost of the oldest if there are too many.
+func (e *lockedEngine) linger(t *transfer) {
+	if e.transfers[t.key] != t {
+		return
+	}
+	if t.lingerUntil.IsZero() {
+		t.lingerUntil = e.now.Add(lingerTime)
+		e.lingering.Push(t)
+	}
+	e.clock.SetBy(&t.alarm, t.lingerUntil)
+	if e.lingering.Len() > maxLingering {
+		if oldest := e.lingering.Pop(); !oldest.lingerUntil.IsZero() {
+			e.forget(oldest)
 		}
 	}
-	return t.lingerUntil
 }
 
-func (s *Service) sendEnded(t *transfer, err error) {
+func (e *lockedEngine) sendEnded(t *transfer, err error) {
 	switch c := t.call; {
 	case !t.key.ours:
-		s.replyEnded(t, err)
+		e.replyEnded(t, err)
 	case c == nil:
 	case err != nil:
-		s.transferBroke(c, err)
+		e.transferBroke(c, err)
 	case c.awaits:
-		s.await(c, c.policy.Timeout)
+		c.step(onSent)
+		e.wait(c, c.policy.Timeout)
 	default:
-		s.finish(c, nil)
+		e.finish(c, nil)
 	}
 }
 
-func (s *Service) receiveEnded(t *transfer, err error) {
+func (e *lockedEngine) receiveEnded(t *transfer, err error) {
 	switch c := t.call; {
 	case !t.key.ours:
-		s.requestEnded(t, err)
+		e.requestEnded(t, err)
 	case c == nil:
 	case err != nil:
-		s.transferBroke(c, err)
+		e.transferBroke(c, err)
 	default:
-		s.answered(c, t.peer)
+		e.answered(c, t.peer)
 	}
 }
 
 // transferBroke retries a call under a fresh TID, unless the same would happen again.
-func (s *Service) transferBroke(c *call, err error) {
+func (e *lockedEngine) transferBroke(c *call, err error) {
 	broken, ok := errors.AsType[*rmpp.Error](err)
 	if ok && !broken.ByPeer && (broken.Status == rmpp.StatusTooManyRetries || broken.Status == rmpp.StatusTooLong) {
 		err = fmt.Errorf("%w: %w", ErrTimeout, err)
 	}
 	err = fmt.Errorf("%v %v of attribute %v to %v: %w", c.header.Class, c.header.Method, c.header.Attr, c.to, err)
 	if !ok || broken.Status == rmpp.StatusNoResources || broken.Cause != nil {
-		s.finish(c, err)
+		e.finish(c, err)
 		return
 	}
-	s.abandon(c)
-	s.retry(c, err)
+	e.abandon(c)
+	e.retry(c, err)
 }
 
-// sendRequest begins a try of a call whose request goes by RMPP.
-func (s *Service) sendRequest(c *call) {
-	t := s.newTransfer(ourKey(c.header), c.to)
-	t.call, c.transfer, c.state = c, t, callTransferring
-	if err := t.out.Start(c.request, s.config.RMPP, s.now); err != nil {
-		s.finish(c, err)
+// sendLongRequest begins a try of a call whose request goes by RMPP.
+func (e *lockedEngine) sendLongRequest(c *call) {
+	t := e.newTransfer(ourKey(c.header), c.to)
+	t.call, c.transfer = c, t
+	e.leaveToTransfer(c)
+	if err := t.out.Start(c.request, e.config.RMPP, e.now); err != nil {
+		e.finish(c, err)
 		return
 	}
-	if t.sending = true; c.awaits {
+	t.sending = true
+	if c.awaits {
 		t.out.AwaitAnswer()
-		s.await(c, c.policy.Timeout) // for the first ACK
+		c.step(onSent)
+		e.wait(c, c.policy.Timeout) // for the first ACK
 	}
-	s.advance(t)
+	e.advance(t)
 }
 
-// Write is the receiver's sink.
+// Write is the receiver's sink, so it runs under the engine's lock.
 func (t *transfer) Write(data []byte) (int, error) {
 	if !t.key.ours {
-		return len(data), t.service.storeRequest(t, data)
+		return len(data), t.engine.storeRequest(t, data)
 	}
 	c := t.call
 	if c.streamed && c.body.chunks.Len() == 0 {
 		c.wake.raise()
 	}
-	return len(data), t.service.store(c, data, t.in.Announced())
+	return len(data), t.engine.store(c, data, t.in.Announced())
 }

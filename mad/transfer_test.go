@@ -299,7 +299,7 @@ func TestAnOffloadingTransportGetsWholeMessages(t *testing.T) {
 		s := madtest.NewService(t, link, mad.Config{Timeout: time.Second})
 		call := start(t, s, request(mad.GetMulti, pattern(900)...))
 		first := link.takeOne()
-		link.deliver(notice(first))
+		link.deliver(timeoutReport(first))
 		second := link.takeOne()
 		if len(first.Data) != saOffset+900 || first.Timeout <= 2*time.Second || header(first).TID == header(second).TID {
 			t.Errorf("sent %d bytes with timeout %v, or reused the TID", len(first.Data), first.Timeout)
@@ -314,9 +314,20 @@ func TestAnOffloadingTransportGetsWholeMessages(t *testing.T) {
 	})
 }
 
+// lossless runs a test on a link that declares itself lossless, and again with the deprecated setting.
+func lossless(t *testing.T, test func(*testing.T, *mad.Service, *script)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		link := newScript(t)
+		link.lossless = true
+		test(t, madtest.NewService(t, link, mad.Config{}), link)
+	})
+	scripted(t, mad.Config{RMPP: rmpp.Config{Lossless: true}}, test) //nolint:staticcheck // it must keep working
+}
+
 // On ibsim the next process in a client's slot has the same address, and may use the same TIDs.
 func TestAReplyWhoseLastAckWasLostDoesNotDisturbTheNextClient(t *testing.T) {
-	scripted(t, mad.Config{RMPP: rmpp.Config{Lossless: true}}, func(t *testing.T, s *mad.Service, link *script) {
+	lossless(t, func(t *testing.T, s *mad.Service, link *script) {
 		if _, err := s.Handle(saRoute, echo); err != nil {
 			t.Fatal(err)
 		}
@@ -333,7 +344,7 @@ func TestAReplyWhoseLastAckWasLostDoesNotDisturbTheNextClient(t *testing.T) {
 }
 
 func TestALosslessResponderServesTheNextClientsLongRequestUnderTheSameTID(t *testing.T) {
-	scripted(t, mad.Config{RMPP: rmpp.Config{Lossless: true}}, func(t *testing.T, s *mad.Service, link *script) {
+	lossless(t, func(t *testing.T, s *mad.Service, link *script) {
 		if _, err := s.Handle(saRoute, echo); err != nil {
 			t.Fatal(err)
 		}

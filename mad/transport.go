@@ -13,15 +13,15 @@ import (
 //   - The top half of a request's TID is overwritten on the way out. A
 //     response leaves as it is.
 //   - A request sent with a Timeout is tracked until the first response that
-//     matches it, or else until a notice (TimedOut) is queued for Recv. It is
-//     sent once. While it is tracked, a request of the same class and TID is
+//     matches it, or else until a timeout report (TimedOut) is queued for Recv.
+//     It is sent once. While it is tracked, a request of the same class and TID is
 //     refused with [ErrDuplicateTID].
 //   - A response that matches no tracked request is dropped, unless it is an
 //     RMPP packet.
 //   - A request arrives only if its method is listened for. The port refuses
 //     any other Get or Set with [StatusUnsupportedAttr].
 //   - A directed-route SMP of no hops is never tracked or refused. Its response
-//     always arrives; if nothing takes the request, there is no notice.
+//     always arrives; if nothing takes the request, no timeout is reported.
 //
 // All methods may be called at the same time, but Recv by one goroutine only.
 type Transport interface {
@@ -63,7 +63,7 @@ type Packet struct {
 	Data []byte
 	// Timeout, for Send, is how long to track a request. Zero awaits nothing.
 	Timeout time.Duration
-	// TimedOut, from Recv, marks the notice that a tracked request got no
+	// TimedOut, from Recv, marks the report that a tracked request got no
 	// response. Data is then the request's header alone.
 	TimedOut bool
 	// Discarded, from Recv, is why the transport did not keep a message that it

@@ -91,7 +91,7 @@ func (r *Receiver) linger(h *Header, now time.Time) (used bool) {
 		r.answerWindow = h.Length
 		return true
 	case ended != nil && !ended.ByPeer && h.Type == Data && now.Sub(r.waitingSince) >= r.wait:
-		r.farewell, r.waitingSince, r.wait = ended.Status, now, minWait
+		r.pendingAbort, r.waitingSince, r.wait = ended.Status, now, minWait
 	}
 	return false
 }
@@ -185,14 +185,16 @@ func (r *Receiver) Expire(now time.Time) {
 }
 
 // Pending reports whether Next has a packet.
-func (r *Receiver) Pending() bool { return r.farewell != 0 || r.err == nil && (r.grantDue || r.askDue) }
+func (r *Receiver) Pending() bool {
+	return r.pendingAbort != 0 || r.err == nil && (r.grantDue || r.askDue)
+}
 
 // Next writes the next packet to send into a whole MAD, if one is due.
 func (r *Receiver) Next(packet []byte) bool {
 	switch {
 	case !r.Pending():
 		return false
-	case r.putFarewell(packet):
+	case r.putPendingAbort(packet):
 		return true
 	case r.grantDue:
 		r.grantDue = false

@@ -105,7 +105,7 @@ func (s *Sender) Expire(now time.Time) {
 	wasRunning := s.running
 	switch repeat := s.expire(now); {
 	case s.config.Lossless && wasRunning:
-		s.farewell = 0
+		s.pendingAbort = 0
 	case repeat:
 		s.next, s.timed, s.repairDue = s.segments+1, 0, false
 	}
@@ -113,7 +113,7 @@ func (s *Sender) Expire(now time.Time) {
 
 // Pending reports whether Next has a packet.
 func (s *Sender) Pending() bool {
-	return s.farewell != 0 || s.turnDue || s.running && (s.repairDue || s.next <= min(s.window, s.total))
+	return s.pendingAbort != 0 || s.turnDue || s.running && (s.repairDue || s.next <= min(s.window, s.total))
 }
 
 // Next writes the next packet to send into a whole MAD, if one is due.
@@ -121,7 +121,7 @@ func (s *Sender) Next(packet []byte, now time.Time) bool {
 	switch {
 	case !s.Pending():
 		return false
-	case s.putFarewell(packet):
+	case s.putPendingAbort(packet):
 	case s.turnDue:
 		s.turnDue = false
 		s.headers.put(packet, Header{Type: Ack, Length: 1}, nil)

@@ -15,8 +15,10 @@ type Config struct {
 	// Total is how long a whole transfer may take: 5 min by default.
 	Total time.Duration
 	// Lossless keeps a sender from repeating a segment unasked, and makes it give
-	// up in silence. A responder on ibsim needs that: ibsim loses the last ACK of
-	// a client that exits, and gives what follows to the next client in its slot.
+	// up in silence.
+	//
+	// Deprecated: a transport declares this in its mad.Capabilities, as ibsim's
+	// does, so a service needs no setting. The field still works.
 	Lossless bool
 }
 
@@ -34,12 +36,12 @@ const (
 
 // transfer is what the two ends have in common: their timers and their ways to end.
 type transfer struct {
-	config   Config
-	headers  headers // of the packets that this end sends
-	running  bool
-	segments uint32 // received in order, or acknowledged
-	err      error
-	farewell Status // of a STOP or ABORT still to be sent
+	config       Config
+	headers      headers // of the packets that this end sends
+	running      bool
+	segments     uint32 // received in order, or acknowledged
+	err          error
+	pendingAbort Status // of a STOP or ABORT still to be sent
 
 	// What is large goes when the transfer ends, since it may then be kept for long.
 	data  []byte        // a sender's
@@ -74,7 +76,7 @@ func (t *transfer) Deadline() time.Time {
 // [StatusNoResources], otherwise by ABORT. The cause may be nil.
 func (t *transfer) Abort(status Status, cause error) {
 	if t.running {
-		t.farewell = status
+		t.pendingAbort = status
 		t.end(&Error{Status: status, Segments: t.segments, Cause: cause})
 	}
 }
@@ -126,12 +128,12 @@ func (t *transfer) expire(now time.Time) bool {
 	return false
 }
 
-func (t *transfer) putFarewell(packet []byte) bool {
-	if t.farewell == 0 {
+func (t *transfer) putPendingAbort(packet []byte) bool {
+	if t.pendingAbort == 0 {
 		return false
 	}
-	t.headers.put(packet, t.farewell.ending(), nil)
-	t.farewell = 0
+	t.headers.put(packet, t.pendingAbort.ending(), nil)
+	t.pendingAbort = 0
 	return true
 }
 

@@ -70,7 +70,7 @@ type Transport struct {
 	close func() error
 }
 
-var _ mad.Transport = (*Transport)(nil)
+var _ mad.CapableTransport = (*Transport)(nil)
 
 // Dial attaches to a node of a running simulator. The context bounds the
 // attaching only. If no simulator is there, the error wraps [mad.ErrDeviceGone].
@@ -138,6 +138,9 @@ func (t *Transport) Port(ctx context.Context) (mad.Port, error) { return t.file.
 
 // OffloadsRMPP implements [mad.Transport]. It is false: ibsim has no RMPP.
 func (t *Transport) OffloadsRMPP() bool { return false }
+
+// Capabilities implements [mad.CapableTransport]. The sockets lose nothing.
+func (t *Transport) Capabilities() mad.Capabilities { return mad.Capabilities{Lossless: true} }
 
 // Close implements [mad.Transport], and frees the client's slot.
 func (t *Transport) Close() error { return t.close() }

@@ -245,13 +245,22 @@ func (l *link) close() error {
 	for end := time.Now().Add(closeWait); hasUnread(l.data) && time.Now().Before(end); {
 		time.Sleep(200 * time.Microsecond)
 	}
+	// A simulator that has stopped is waited for once. It finds the goodbye if it goes on.
+	wait := closeWait
+	if hasUnread(l.data) {
+		wait = stoppedWait
+	}
 	var unmarked error
 	l.marking.Lock()
-	if l.left = true; l.claims > 0 {
-		unmarked = unlessGone(l.mark(false, closeWait))
+	l.left = true
+	if l.claims > 0 {
+		unmarked = unlessGone(l.mark(false, wait))
 	}
 	l.marking.Unlock()
-	err := unlessGone(l.leave())
+	if errors.Is(unmarked, errSilent) {
+		wait = stoppedWait
+	}
+	err := unlessGone(l.leave(wait))
 	if err != nil {
 		err = fmt.Errorf("leave ibsim %q: %w", l.name, err)
 	}

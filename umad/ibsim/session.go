@@ -16,10 +16,11 @@ import (
 )
 
 const (
-	answerWait  = 5 * time.Second // for a control message's answer
-	closeWait   = time.Second     // for each step of leaving
-	abandonWait = time.Minute     // for the answer to a Connect that nobody awaits any more
-	maxPID      = 1 << 22         // C clients name their sockets by process ID
+	answerWait  = 5 * time.Second       // for a control message's answer
+	closeWait   = time.Second           // for each step of leaving
+	stoppedWait = 50 * time.Millisecond // for the steps after one that it ignored
+	abandonWait = time.Minute           // for the answer to a Connect that nobody awaits any more
+	maxPID      = 1 << 22               // C clients name their sockets by process ID
 )
 
 var (
@@ -67,7 +68,7 @@ func attach(ctx context.Context, config Config) (*session, error) {
 	case <-ctx.Done():
 		go func() {
 			if <-joined == nil {
-				_ = s.leave() // nobody is left to tell
+				_ = s.leave(closeWait) // nobody is left to tell
 				s.closeSockets()
 			}
 		}()
@@ -96,7 +97,7 @@ func (s *session) join(host string) error {
 	if errors.Is(err, errRefused) && host != "" {
 		// A refusal gives no reason, but only a full simulator refuses its default node too.
 		if err = s.connect(""); err == nil {
-			return errors.Join(fmt.Errorf("host %q: %w; want a node's name or description, as in the net file", host, ErrUnknownHost), s.leave())
+			return errors.Join(fmt.Errorf("host %q: %w; want a node's name or description, as in the net file", host, ErrUnknownHost), s.leave(closeWait))
 		}
 	}
 	switch {
@@ -108,7 +109,7 @@ func (s *session) join(host string) error {
 		return err
 	}
 	if err := connectSocket(s.data, ibsimwire.SlotSocket(s.name, s.slot)); err != nil {
-		return errors.Join(err, s.leave())
+		return errors.Join(err, s.leave(closeWait))
 	}
 	return nil
 }
@@ -122,8 +123,8 @@ func (s *session) connect(host string) error {
 }
 
 // leave frees the slot.
-func (s *session) leave() error {
-	_, err := s.ask(context.Background(), closeWait, ibsimwire.Disconnect, ibsimwire.Data{})
+func (s *session) leave(wait time.Duration) error {
+	_, err := s.ask(context.Background(), wait, ibsimwire.Disconnect, ibsimwire.Data{})
 	return err
 }
 
