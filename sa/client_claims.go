@@ -163,6 +163,7 @@ func (s *claimSet) transfer(from, to *claim) {
 // disown ends one holder's share in the claims, or with nil everybody's.
 func (s *claimSet) disown(claims []*claim, h *holder) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, cl := range claims {
 		if len(cl.holders) == 0 {
 			continue
@@ -174,6 +175,12 @@ func (s *claimSet) disown(claims []*claim, h *holder) {
 			s.held--
 		}
 	}
+}
+
+// stopIdleKeeper ends the keeper if nothing is held. Without the turn that may
+// abandon a renewal in flight, which the SA could apply after a withdrawal.
+func (s *claimSet) stopIdleKeeper() {
+	s.mu.Lock()
 	var idle *keeper
 	if s.held == 0 {
 		idle, s.keeper = s.keeper, nil
@@ -188,6 +195,7 @@ func (s *claimSet) disown(claims []*claim, h *holder) {
 func (s *claimSet) forget(key claimKey) {
 	if cl := s.find(key); cl != nil {
 		s.disown([]*claim{cl}, nil)
+		s.stopIdleKeeper()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.byKey, key)
@@ -208,6 +216,7 @@ func (c *Client) withdraw(ctx context.Context, claims []*claim) error {
 		return nil
 	}
 	if err := s.takeTurn(ctx); err != nil {
+		s.stopIdleKeeper() // no withdrawal follows
 		return fmt.Errorf("clean up at the SA: %w", err)
 	}
 	defer s.endTurn()
@@ -216,6 +225,7 @@ func (c *Client) withdraw(ctx context.Context, claims []*claim) error {
 
 func (c *Client) withdrawInTurn(ctx context.Context, claims []*claim) error {
 	s := &c.claims
+	s.stopIdleKeeper()
 	var failures []error
 	for _, cl := range s.abandoned(claims) {
 		var err error

@@ -221,10 +221,16 @@ func (c *Client) listsOwnJoin(ctx context.Context, mgid mad.GID) bool {
 	return err == nil && state != 0
 }
 
-// revealJoin repeats a join that the client holds, since the answer has all the port's states.
+// revealJoin repeats a join that the client has at the SA, since the answer has all the port's states.
 func (c *Client) revealJoin(ctx context.Context, mgid mad.GID) (wire.JoinState, error) {
 	for key := range joinKeys(mgid, everyJoinState) {
-		if cl := c.claims.find(key); cl != nil && len(c.claims.abandoned([]*claim{cl})) == 0 {
+		cl := c.claims.find(key)
+		if cl == nil {
+			continue
+		}
+		// A join that waits to be withdrawn serves too. Otherwise it would pass for another program's.
+		held, leaving := len(c.claims.abandoned([]*claim{cl})) == 0, cl.joined.Load() != nil && !cl.foreign
+		if held || leaving {
 			record, err := callWith(ctx, c, mad.Set, c.joinQuery(mgid, key.bit, nil))
 			return record.JoinState | key.bit, err
 		}
