@@ -85,6 +85,18 @@ func (c *cursor) number(what string, least, most uint64) uint64 {
 	return n
 }
 
+// literal is number by the rules of C, as ibsim reads one: a leading 0 means octal.
+func (c *cursor) literal(what string, least, most uint64) uint64 {
+	after := *c
+	if digits := after.span(isDigit); len(digits) > 1 && digits[0] == '0' {
+		if n, err := strconv.ParseUint(digits, 8, 64); err == nil && least <= n && n <= most {
+			*c = after
+			return n
+		}
+	}
+	return c.number(what, least, most)
+}
+
 func (c *cursor) portNumber() uint8 { return uint8(c.number("a port number", 1, MaxPorts)) }
 
 // lid reads a LID, and returns 0 for one that no port can have.

@@ -10,7 +10,10 @@ import (
 
 // A draft is what a file says, before its forward references can be resolved.
 type draft struct {
+	*reading
 	nodes      []*draftNode
+	ports      int   // of all nodes
+	firstDoubt error // the first line that only ibsim's lax rules can read
 	byID       map[string]*draftNode
 	originNode mad.GUID
 	originPort mad.GUID
@@ -19,7 +22,7 @@ type draft struct {
 type draftNode struct {
 	Node                 // without ports
 	id          string   // by which links refer to it
-	line        int      // where it is defined
+	line        place    // where it is defined
 	guessedGUID bool     // the file gives none, so any free one will do
 	port0GUID   mad.GUID // of a switch
 	lid         mad.LID  // of a switch
@@ -27,18 +30,21 @@ type draftNode struct {
 	numPorts    uint8
 	masks       rateMasks
 	ends        []cableEnd
+	changes     []func(*Node) // by ibsim's commands, which outrank the port lines
 	built       *Node
 }
 
 // A cableEnd is what one line says about a port and the far end of its cable.
 type cableEnd struct {
-	line      int
+	line      place
 	farID     string
 	near, far portFacts
 	lmc       uint8
 	rate      wire.LinkRate
 	hasRate   bool
 	masks     rateMasks
+	alias     *portAlias // if the line names the far end by one
+	linked    bool       // by a Link command, which stands for both ends
 }
 
 // portFacts are zero where the line is silent.
@@ -48,23 +54,56 @@ type portFacts struct {
 	number uint8
 }
 
-func newDraft() *draft { return &draft{byID: make(map[string]*draftNode)} }
+func newDraft(in *reading) *draft { return &draft{reading: in, byID: make(map[string]*draftNode)} }
 
 func (d *draft) add(n *draftNode) error {
 	if first := d.byID[n.id]; first != nil {
-		return fmt.Errorf("%w: %q is already defined on line %d", ErrDuplicateNode, n.id, first.line)
+		return fmt.Errorf("%w: %q is already defined on %v", ErrDuplicateNode, n.id, first.line)
 	}
 	if len(d.nodes) >= maxNodes {
 		return fmt.Errorf("%w (%d)", ErrTooManyNodes, maxNodes)
 	}
 	d.nodes = append(d.nodes, n)
 	d.byID[n.id] = n
+	return d.addPorts(int(n.numPorts))
+}
+
+// addPorts counts ports before any memory is spent on them.
+func (d *draft) addPorts(count int) error {
+	if d.ports += count; d.ports > d.maxPorts {
+		return fmt.Errorf("%w: the limit for a topology is %d ports", ErrTooLarge, d.maxPorts)
+	}
 	return nil
+}
+
+// doubt records a fault that ibsim passes over, and what was done instead. It
+// stays an error unless the file is [draft.confirmed].
+func (d *draft) doubt(at place, fault error, instead string) {
+	if d.firstDoubt == nil {
+		d.firstDoubt = d.errorAt(at, fault)
+	}
+	d.warn(at, fmt.Errorf("%w; %s, as in ibsim", fault, instead))
+}
+
+// confirmed reports whether there are cables, and each is stated from both its
+// ends, as ibsim demands. One damaged line then cannot lose or move a cable.
+func (d *draft) confirmed() bool {
+	cabled := false
+	for _, n := range d.nodes {
+		for i := range n.ends {
+			e := &n.ends[i]
+			if e.alias == nil && d.byID[e.farID].end(e.far.number) == nil {
+				return false
+			}
+			cabled = cabled || e.farID != n.id || e.far.number != e.near.number
+		}
+	}
+	return cabled
 }
 
 func (n *draftNode) addEnd(e cableEnd) error {
 	if e.near.number > n.numPorts {
-		return malformed("%q has no port %d: line %d gives it %d", n.id, e.near.number, n.line, n.numPorts)
+		return malformed("%q has no port %d: %v gives it %d", n.id, e.near.number, n.line, n.numPorts)
 	}
 	if first := n.end(e.near.number); first != nil {
 		return n.cabledTwice(e.near.number, first.line, e.line)
@@ -83,27 +122,34 @@ func (n *draftNode) end(number uint8) *cableEnd {
 	return nil
 }
 
-func (n *draftNode) cabledTwice(number uint8, line1, line2 int) error {
-	return fmt.Errorf("%w: port %d of %q, on line %d and on line %d", ErrPortInUse, number, n.id, min(line1, line2), max(line1, line2))
+func (n *draftNode) cabledTwice(number uint8, line1, line2 place) error {
+	if line1.line > line2.line {
+		line1, line2 = line2, line1
+	}
+	return fmt.Errorf("%w: port %d of %q, on %v and on %v", ErrPortInUse, number, n.id, line1, line2)
 }
 
-// build returns the topology, or an error and the line at fault.
-func (d *draft) build() (t *Topology, line int, err error) {
+func (d *draft) build() (*Topology, error) {
 	if len(d.nodes) == 0 {
-		return nil, 0, fmt.Errorf("%w: want the output of ibnetdiscover, or an ibsim net file", ErrEmpty)
+		return nil, d.errorAt(place{}, fmt.Errorf("%w: want the output of ibnetdiscover, or an ibsim net file", ErrEmpty))
 	}
 	d.settleGUIDs()
-	t = new(Topology)
+	t := new(Topology)
 	for _, n := range d.nodes {
 		if err := d.buildNode(t, n); err != nil {
-			return nil, n.line, err
+			return nil, d.errorAt(n.line, err)
 		}
 	}
 	for _, n := range d.nodes {
 		for i := range n.ends {
 			if err := d.buildLink(n, &n.ends[i]); err != nil {
-				return nil, n.ends[i].line, err
+				return nil, d.errorAt(n.ends[i].line, err)
 			}
+		}
+	}
+	for _, n := range d.nodes {
+		for _, change := range n.changes {
+			change(n.built)
 		}
 	}
 	for p := range t.EndPorts() {
@@ -111,7 +157,7 @@ func (d *draft) build() (t *Topology, line int, err error) {
 			t.Origin = p
 		}
 	}
-	return t, 0, nil
+	return t, nil
 }
 
 // settleGUIDs moves each guessed GUID that would clash with another to a free one.
@@ -155,7 +201,7 @@ func (d *draft) buildNode(t *Topology, n *draftNode) (err error) {
 	if t.Node(n.GUID) != nil {
 		for _, first := range d.nodes {
 			if first.GUID == n.GUID {
-				return fmt.Errorf("%w: GUID %v already belongs to the node on line %d", ErrDuplicateNode, n.GUID, first.line)
+				return fmt.Errorf("%w: GUID %v already belongs to the node on %v", ErrDuplicateNode, n.GUID, first.line)
 			}
 		}
 	}
@@ -184,9 +230,10 @@ func (d *draft) buildLink(n *draftNode, e *cableEnd) error {
 	port, peer := n.built.Port(int(e.near.number)), far.built.Port(int(e.far.number))
 	switch peer {
 	case nil:
-		return malformed("%q has no port %d: line %d gives it %d", far.id, e.far.number, far.line, far.numPorts)
+		return malformed("%q has no port %d: %v gives it %d", far.id, e.far.number, far.line, far.numPorts)
 	case port:
-		return malformed("port %d of %q is cabled to itself", port.Number, n.id)
+		d.doubt(e.line, malformed("port %d of %q is cabled to itself", port.Number, n.id), "it leads nowhere")
+		return nil
 	}
 	back := far.end(e.far.number)
 	if back != nil && (back.farID != n.id || back.far.number != e.near.number) {
@@ -197,6 +244,9 @@ func (d *draft) buildLink(n *draftNode, e *cableEnd) error {
 	}
 	if back == nil {
 		back = &cableEnd{near: e.far, far: e.near, masks: far.masks}
+		if e.alias != nil {
+			back.masks = e.alias.masks
+		}
 		back.apply(peer, port, e)
 	}
 	e.apply(port, peer, back)
@@ -204,13 +254,13 @@ func (d *draft) buildLink(n *draftNode, e *cableEnd) error {
 }
 
 // lineOf returns the line that gave p its cable.
-func (d *draft) lineOf(p *Port) int {
+func (d *draft) lineOf(p *Port) place {
 	for _, n := range d.nodes {
-		if n.built == p.Node {
-			return n.end(p.Number).line
+		if e := n.end(p.Number); n.built == p.Node && e != nil {
+			return e.line
 		}
 	}
-	return 0
+	return place{}
 }
 
 // apply fills in p from its own line, and from its peer's where that is silent.

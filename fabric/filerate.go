@@ -24,13 +24,13 @@ var defaultMasks = rateMasks{width: uint8(wire.Width4x), speed: 1}
 func (m *rateMasks) set(key string, c *cursor) bool {
 	switch key {
 	case "w", "width":
-		m.width = uint8(c.number("a width mask", 1, 31))
+		m.width = uint8(c.literal("a width mask", 1, 31))
 	case "s", "speed":
-		if m.speed = uint8(c.number("a speed mask", 0, 7)); m.speed == 0 {
+		if m.speed = uint8(c.literal("a speed mask", 0, 7)); m.speed == 0 {
 			m.speed = 4 // ibsim takes 0 for QDR
 		}
 	case "e", "extspeed":
-		m.extSpeed = uint8(c.number("an extended speed mask", 0, 15))
+		m.extSpeed = uint8(c.literal("an extended speed mask", 0, 15))
 	default:
 		return false
 	}

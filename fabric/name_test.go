@@ -71,7 +71,7 @@ func TestReadNameMapRefuses(t *testing.T) {
 	for second, cause := range map[string]error{
 		`0x2 "open`: fabric.ErrMalformed, `0xZ "a"`: fabric.ErrMalformed, `0x2,a`: fabric.ErrMalformed, `"a"`: fabric.ErrMalformed,
 		`0x10000000000000000 "a"`: fabric.ErrMalformed, `0x2 “a”`: fabric.ErrMalformed,
-		`0x1 "other"`: fabric.ErrDuplicateNode, "\x00": fabric.ErrNotText, strings.Repeat("#", 64<<10+1): fabric.ErrTooLarge,
+		"\x00": fabric.ErrNotText, strings.Repeat("#", 64<<10+1): fabric.ErrTooLarge,
 	} {
 		_, err := fabric.ReadNameMap(strings.NewReader("0x1 \"one\"\n"+second), "f")
 		if at, ok := errors.AsType[*fabric.ParseError](err); !ok || at.Line != 2 || !errors.Is(err, cause) {

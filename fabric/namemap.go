@@ -1,15 +1,14 @@
 package fabric
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/madstack/madstack/internal/textfile"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -25,54 +24,65 @@ func (m NameMap) Name(node mad.GUID, description string) string {
 	return description
 }
 
-// entryLookalike matches the remains of an entry, which must not pass for a banner.
-var entryLookalike = regexp.MustCompile(`(?i)\b0x|[0-9a-f]{12}|([0-9a-f]{4}:){3}|^\S*\s*"[^"]*"$`)
-
 // ReadNameMap reads a node name map in the format of rdma-core's
 // ib-node-name-map: on each line a GUID and a name, usually in quotes.
 // A map may be empty or hold only comments. Other text, such as a prompt, is
 // skipped as [Read] skips it, provided that there are entries too.
 //
+// A GUID keeps its first name, as in rdma-core. A second name, or none, gives
+// a warning: see [WithWarnings].
+//
 // Every error is a [*ParseError], with name as its file.
 func ReadNameMap(r io.Reader, name string, options ...ReadOption) (NameMap, error) {
-	names, lines := make(NameMap), make(map[mad.GUID]int)
-	skipped := 0
-	line, err := textfile.Lines(r, limitsOf(options), func(number int, text string) error {
-		if text == "" || text[0] == '#' {
-			return nil
-		}
-		c := cursor{rest: text}
-		word := c.span(func(r rune) bool { return !unicode.IsSpace(r) && r != '"' && r != '#' })
-		guid, ok := mappedGUID(word, c.sees(`"`))
-		if !ok {
-			if entryLookalike.MatchString(text) {
-				return malformed(`want a GUID, a space and a "name" at %.60q`, text)
-			}
-			if skipped == 0 {
-				skipped = number
-			}
-			return nil
-		}
-		mapped := c.mappedName()
-		first, seen := names[guid]
-		switch {
-		case c.err != nil:
-			return c.err
-		case mapped == "":
-		case !seen:
-			names[guid], lines[guid] = strings.Clone(mapped), number
-		case first != mapped:
-			return fmt.Errorf("%w: %v is already named %q on line %d", ErrDuplicateNode, guid, first, lines[guid])
-		}
+	p := nameMapParser{reading: newReading(name, options), names: NameMap{}, namedOn: map[mad.GUID]int{}}
+	if err := p.lines(r, "", p.parse); err != nil {
+		return nil, err
+	}
+	if len(p.names) == 0 && p.firstStray.line != 0 {
+		return nil, p.errorAt(p.firstStray, malformed(`want a GUID, a space and a "name": is this a node name map?`))
+	}
+	p.deliverWarnings()
+	return p.names, nil
+}
+
+type nameMapParser struct {
+	*reading
+	names      NameMap
+	namedOn    map[mad.GUID]int // the line
+	entries    int              // with those that name nothing new
+	firstStray place
+}
+
+func (p *nameMapParser) parse(at place, text string) error {
+	if text == "" || text[0] == '#' {
 		return nil
-	})
-	if err == nil && len(names) == 0 && skipped != 0 {
-		line, err = skipped, malformed(`want a GUID, a space and a "name": is this a node name map?`)
 	}
-	if err != nil {
-		return nil, &ParseError{File: name, Line: line, Err: err}
+	c := cursor{rest: text}
+	word := c.span(func(r rune) bool { return !unicode.IsSpace(r) && r != '"' && r != '#' })
+	guid, ok := mappedGUID(word, c.sees(`"`))
+	if !ok {
+		if entryLookalike.MatchString(withoutQuotedText(text)) {
+			return malformed(`want a GUID, a space and a "name" at %.60q`, text)
+		}
+		p.firstStray = cmp.Or(p.firstStray, at)
+		return p.countStrayText(text)
 	}
-	return names, nil
+	if p.entries++; p.entries > p.maxNames {
+		return fmt.Errorf("%w: the limit for a name map is %d entries", ErrTooLarge, p.maxNames)
+	}
+	mapped := c.mappedName()
+	first, seen := p.names[guid]
+	switch {
+	case c.err != nil:
+		return c.err
+	case mapped == "":
+		p.warn(at, malformed("%v has no name", guid))
+	case !seen:
+		p.names[guid], p.namedOn[guid] = strings.Clone(mapped), at.line
+	case first != mapped:
+		p.warn(at, fmt.Errorf("%w: %v keeps the name %.64q from line %d, and not %.64q", ErrDuplicateNode, guid, first, p.namedOn[guid], mapped))
+	}
+	return nil
 }
 
 // mappedGUID reads an entry's first word. Plain digits are decimal, as for

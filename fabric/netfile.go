@@ -3,8 +3,8 @@ package fabric
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"math"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -37,14 +37,6 @@ var (
 		"switchguid": wire.NodeSwitch, "switchguids": wire.NodeSwitch, "rtguid": wire.NodeRouter, "rtguids": wire.NodeRouter,
 		"caguid": wire.NodeCA, "caguids": wire.NodeCA, "hcaguid": wire.NodeCA, "hcaguids": wire.NodeCA,
 	}
-
-	// lookalike matches the remains of a line that must not pass for a banner.
-	lookalike = regexp.MustCompile(`(?i)` + strings.Join([]string{
-		`"\s*\[\d+\]|\d\]\s*"|^\[\d*\]?$|^\[\d+\](.*\[\d+\]|\s*\pL\S*$)`, // a port
-		`\b[SHR]-[0-9a-f]{16}\b|^\S*\s*\d+\s*"[^"]*"\s*(#|$)`,            // a node
-		`\b(switch|h?ca|rt)\s*\d+\s*"|guids?\s*=\s*0x`,                   // a node or its GUID, after other text
-		`\b0x[0-9a-f]{16}\s+(\d+x|\?\?)|\( '.*' - '`,                     // a line of ibnetdiscover -p
-	}, "|"))
 )
 
 // A netParser reads ibsim's net format, of which ibnetdiscover's output is a
@@ -55,10 +47,13 @@ type netParser struct {
 	node    *draftNode // which port lines belong to
 
 	next     draftNode // the settings for the next node
-	nextLine int       // where they start, or 0
+	nextLine place     // where they start, if there are any
 	exact    string    // its description, if Write had to alter that
 	masks    rateMasks
 	guids    [wire.NodeRouter + 1]guidCounter
+
+	module  string // the prefix of the IDs that follow
+	aliases map[string]*portAlias
 }
 
 // A guidCounter numbers the nodes of one type.
@@ -68,23 +63,40 @@ type guidCounter struct {
 }
 
 func newNetParser(d *draft) *netParser {
-	p := &netParser{draft: d, masks: defaultMasks}
+	p := &netParser{draft: d, masks: defaultMasks, aliases: map[string]*portAlias{}}
 	p.guids[wire.NodeCA] = guidCounter{base: firstCAGUID, next: firstCAGUID}
 	p.guids[wire.NodeSwitch] = guidCounter{base: firstSwitchGUID, next: firstSwitchGUID}
 	p.guids[wire.NodeRouter] = guidCounter{base: firstRouterGUID, next: firstRouterGUID}
 	return p
 }
 
-func (p *netParser) parse(line int, text string) error {
+func (p *netParser) parse(line place, text string) error {
+	if text == "" {
+		return nil
+	}
+	if known, err := p.directive(line, text); known {
+		return err
+	}
+	before := *p
+	fault := p.parseStrictly(line, text)
+	if !errors.Is(fault, ErrMalformed) {
+		return fault
+	}
+	*p = before
+	if err := p.draft.countStrayText(text); err != nil {
+		return err
+	}
+	return p.parseAsIbsim(line, text, fault)
+}
+
+func (p *netParser) parseStrictly(line place, text string) error {
 	c := cursor{rest: text}
 	switch {
-	case c.atEnd():
-		return nil
 	case c.accept("#"):
 		p.comment(c)
 		return nil
 	case c.accept("@["):
-		return malformed("ibsim's port aliases are not supported: name the node and the port")
+		return p.alias(line, c)
 	case c.accept("["):
 		// Prompts, timestamps and shell jobs start with a bracket too.
 		after := c
@@ -97,14 +109,17 @@ func (p *netParser) parse(line int, text string) error {
 			return err
 		}
 	}
-	if lookalike.MatchString(text) {
+	if isProgressLine(text) {
+		return nil
+	}
+	if topologyLookalike.MatchString(withoutQuotedText(text)) {
 		return malformed("%.60q looks like part of a node or a port, but cannot be read as one", text)
 	}
-	return nil
+	return p.draft.countStrayText(text)
 }
 
 // keywordLine reads a line that starts with a word, if it is one of ours.
-func (p *netParser) keywordLine(line int, c cursor) (known bool, err error) {
+func (p *netParser) keywordLine(line place, c cursor) (known bool, err error) {
 	key := strings.ToLower(c.span(unicode.IsLetter))
 	if typ, ok := nodeKeywords[key]; ok {
 		if !meantAsHeader(c) {
@@ -113,13 +128,11 @@ func (p *netParser) keywordLine(line int, c cursor) (known bool, err error) {
 		return true, p.header(line, typ, c)
 	}
 	switch {
-	case key == "include" && c.sees(`"`), key == "module" && c.sees("="), key == "do" && (p.sawNode || strings.Contains(c.rest, `"`)):
-		return true, malformed("ibsim's %q directive is not supported: write out the nodes and links in one file", key)
 	case c.accept("="):
 		known = p.setting(line, key, &c)
 	case guidKeywords[key] != 0 && c.accept("+"):
 		counter := &p.guids[guidKeywords[key]]
-		counter.next, counter.stated = counter.base+mad.GUID(c.number("an offset", 0, math.MaxUint64)), true
+		counter.next, counter.stated = counter.base+mad.GUID(c.literal("an offset", 0, math.MaxUint64)), true
 		known = true
 	}
 	if known && !c.atEnd() && !c.sees("#") {
@@ -141,22 +154,22 @@ func meantAsHeader(c cursor) bool {
 }
 
 // setting reads the value after "key=", and reports whether it knows the key.
-func (p *netParser) setting(line int, key string, c *cursor) bool {
+func (p *netParser) setting(line place, key string, c *cursor) bool {
 	switch key {
 	case "width", "speed", "extspeed":
 		return p.masks.set(key, c)
 	case "vendid":
-		p.next.VendorID = uint32(c.number("a vendor ID", 0, 1<<24-1))
+		p.next.VendorID = uint32(c.literal("a vendor ID", 0, 1<<24-1))
 	case "devid":
-		p.next.DeviceID = uint16(c.number("a device ID", 0, math.MaxUint16))
+		p.next.DeviceID = uint16(c.literal("a device ID", 0, math.MaxUint16))
 	case "sysimgguid":
-		p.next.SystemImageGUID = mad.GUID(c.number("a GUID", 0, math.MaxUint64))
+		p.next.SystemImageGUID = mad.GUID(c.literal("a GUID", 0, math.MaxUint64))
 	default:
 		typ, ok := guidKeywords[key]
 		if !ok {
 			return false
 		}
-		guid := mad.GUID(c.number("a GUID", 0, math.MaxUint64))
+		guid := mad.GUID(c.literal("a GUID", 0, math.MaxUint64))
 		p.guids[typ] = guidCounter{base: guid, next: guid, stated: true}
 		if port := c.portGUID(); typ == wire.NodeSwitch {
 			p.next.port0GUID = port
@@ -186,11 +199,11 @@ func (p *netParser) comment(c cursor) {
 // header reads what follows the keyword in
 //
 //	Switch 36 "ID" # "description" enhanced port 0 lid 1 lmc 0
-func (p *netParser) header(line int, typ wire.NodeType, c cursor) error {
+func (p *netParser) header(line place, typ wire.NodeType, c cursor) error {
 	n := p.next
 	n.Type, n.line, n.masks = typ, line, p.masks
-	n.numPorts = uint8(c.number("a number of ports", 1, MaxPorts))
-	n.id = c.id()
+	n.numPorts = uint8(c.literal("a number of ports", 1, MaxPorts))
+	n.id = p.qualify(c.id())
 	n.Description = n.id
 	if c.accept("#") {
 		n.readComment(&c)
@@ -209,16 +222,20 @@ func (p *netParser) header(line int, typ wire.NodeType, c cursor) error {
 	counter := &p.guids[typ]
 	n.GUID = counter.next
 	guid, inID := guidInID(n.id)
-	if inID && !counter.stated {
+	switch {
+	case inID && !counter.stated:
 		n.GUID = guid
-	} else {
+	case inID && guid == n.port0GUID && guid != 0 && guid != n.GUID:
+		// ibdiagnet writes switchguid=CHASSIS(CHIP).
+		n.GUID, n.SystemImageGUID = guid, cmp.Or(n.SystemImageGUID, n.GUID)
+	default:
 		counter.next += guidsUsed(typ, int(n.numPorts))
 	}
 	n.guessedGUID = n.GUID == 0 || !inID && !counter.stated
 	counter.stated = false
 
 	// As in ibsim, the device ID alone carries over to later nodes.
-	p.next, p.nextLine = draftNode{Node: Node{DeviceID: n.DeviceID}}, 0
+	p.next, p.nextLine = draftNode{Node: Node{DeviceID: n.DeviceID}}, place{}
 	p.node, p.sawNode = &n, true
 	return p.draft.add(&n)
 }
@@ -241,6 +258,9 @@ func (n *draftNode) readComment(c *cursor) {
 	if n.Type != wire.NodeSwitch {
 		return
 	}
+	if !c.sees("enhanced") && !c.sees("base") && !c.sees("lid") && !c.sees("lmc") {
+		c.rest = ibsimSwitchAddress(c.rest) // behind a remark
+	}
 	if n.EnhancedPort0 = c.accept("enhanced"); n.EnhancedPort0 || c.accept("base") {
 		c.require("port")
 		c.require("0")
@@ -262,30 +282,44 @@ func (c *cursor) address() (lid mad.LID, lmc uint8) {
 // port reads what follows the first bracket in
 //
 //	[1](GUID) "far ID"[2](far GUID) w=2 # lid 3 lmc 0 "far description" lid 4 4xNDR
-func (p *netParser) port(line int, c cursor) error {
+func (p *netParser) port(line place, c cursor) error {
 	if p.node == nil {
-		return malformed("a port with no Switch, Ca or Rt line above it")
+		return errNoNodeAbove
 	}
 	e := cableEnd{line: line, masks: p.node.masks, far: portFacts{number: 1}}
 	e.near = c.portLabel()
-	e.farID = c.id()
+	e.farID, e.alias = p.resolve(c.id())
 	if c.accept("[") {
 		e.far = c.portLabel()
 	}
-	for c.err == nil && !c.atEnd() && !c.sees("#") {
-		start := c.rest
-		if key := c.span(unicode.IsLetter); !c.accept("=") || !e.masks.set(strings.ToLower(key), &c) && !c.skipValue() {
-			c.rest = start
-			c.expected(`an option such as w=2, or "#"`)
-		}
+	if e.alias != nil {
+		e.far.number = e.alias.port
 	}
-	if c.accept("#") {
+	if e.masks.readOptions(&c); c.accept("#") {
 		e.readComment(&c, p.node.Type)
 	}
 	if c.err != nil {
 		return c.err
 	}
+	if first := p.node.end(e.near.number); first != nil {
+		p.draft.doubt(line, p.node.cabledTwice(e.near.number, first.line, line), "the last line counts")
+		*first = e
+		return p.draft.countStrayText(e.farID)
+	}
 	return p.node.addEnd(e)
+}
+
+var errNoNodeAbove = malformed("a port with no Switch, Ca or Rt line above it")
+
+// readOptions reads a port's options, up to its comment.
+func (m *rateMasks) readOptions(c *cursor) {
+	for c.err == nil && !c.atEnd() && !c.sees("#") {
+		start := c.rest
+		if key := c.span(unicode.IsLetter); !c.accept("=") || !m.set(strings.ToLower(key), c) && !c.skipValue() {
+			c.rest = start
+			c.expected(`an option such as w=2, or "#"`)
+		}
+	}
 }
 
 // skipValue passes over the number of an option that ibsim would ignore too.
@@ -303,14 +337,14 @@ func (c *cursor) portLabel() (f portFacts) {
 	return f
 }
 
-// readComment reads the addresses and the rate from a port's comment, unless
-// it is a person's remark.
+// readComment reads the addresses and the rate from a port's comment.
 func (e *cableEnd) readComment(c *cursor, typ wire.NodeType) {
 	if rate, isRate := c.wholeRate(); isRate {
 		e.rate, e.hasRate = rate, true
 		return
 	}
 	if after := *c; !c.sees(`"`) && (!after.accept("lid") || !after.seesDigit() && !after.atEnd()) {
+		e.readRemark(c.rest, typ)
 		return
 	}
 	if typ != wire.NodeSwitch {
@@ -323,7 +357,9 @@ func (e *cableEnd) readComment(c *cursor, typ wire.NodeType) {
 	if c.seesDigit() || c.sees("??") {
 		e.rate, e.hasRate = c.rate(), true
 	}
-	// What --full and -g add after the rate says nothing new.
+	if !e.hasRate { // what --full adds after a rate says nothing new
+		e.masks.readLaxOptions(c.rest)
+	}
 }
 
 // wholeRate reports whether a rate is all that is left.
@@ -335,10 +371,9 @@ func (c *cursor) wholeRate() (wire.LinkRate, bool) {
 	return rate, err == nil
 }
 
-// finish returns an error and its line if the file ends in the middle of a node.
-func (p *netParser) finish() (line int, err error) {
-	if p.nextLine != 0 {
-		return p.nextLine, malformed("no Switch, Ca or Rt line follows these settings (is the file cut short?)")
+// finish notes a file that ends in the middle of a node.
+func (p *netParser) finish() {
+	if p.nextLine.line != 0 {
+		p.draft.doubt(p.nextLine, malformed("no Switch, Ca or Rt line follows these settings (is the file cut short?)"), "they are ignored")
 	}
-	return 0, nil
 }

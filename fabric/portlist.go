@@ -12,7 +12,8 @@ import (
 //	CA 5 1 0xGUID 4x HDR - SW 3 7 0xGUID ( 'description' - 'far description' )
 //	SW 3 8 0xGUID 4x SDR 'description'
 //
-// Only port GUIDs appear, so each adapter port becomes a node of its own.
+// Only port GUIDs appear, so each adapter port becomes a node of its own. Its
+// planes, which share its GUID and LID, become that node's ports.
 type portListParser struct {
 	draft *draft
 	pairs map[*draftNode]descriptionPair // for nodes whose description is in doubt
@@ -72,7 +73,7 @@ func (c *cursor) listedPort() (typ wire.NodeType, f portFacts) {
 	return typ, f
 }
 
-func (p *portListParser) parse(line int, text string) error {
+func (p *portListParser) parse(line place, text string) error {
 	c := cursor{rest: text}
 	e := cableEnd{line: line, hasRate: true}
 	var nearType, farType wire.NodeType
@@ -130,23 +131,24 @@ func (p *portListParser) describe(n *draftNode, description string, certain bool
 }
 
 // node returns the node that has the port, adding it on first sight.
-func (p *portListParser) node(line int, typ wire.NodeType, port portFacts) (*draftNode, error) {
+func (p *portListParser) node(line place, typ wire.NodeType, port portFacts) (*draftNode, error) {
 	id := port.guid.String()
 	n := p.draft.byID[id]
 	if n == nil {
-		n = &draftNode{Node: Node{Type: typ, GUID: port.guid}, id: id, line: line, numPorts: port.number}
+		n = &draftNode{Node: Node{Type: typ, GUID: port.guid}, id: id, line: line, numPorts: port.number, lid: port.lid}
 		if err := p.draft.add(n); err != nil {
 			return nil, err
 		}
 	}
-	if n.Type != typ || typ != wire.NodeSwitch && n.numPorts != port.number {
-		return nil, fmt.Errorf("%w: GUID %v already belongs to another port on line %d", ErrDuplicateNode, port.guid, n.line)
+	if n.Type != typ || typ != wire.NodeSwitch && n.numPorts != port.number && n.lid != port.lid {
+		return nil, fmt.Errorf("%w: GUID %v already belongs to another port on %v", ErrDuplicateNode, port.guid, n.line)
 	}
-	n.numPorts = max(n.numPorts, port.number)
+	added := max(n.numPorts, port.number) - n.numPorts
+	n.numPorts += added
 	if n.lid == 0 {
 		n.lid = port.lid
 	}
-	return n, nil
+	return n, p.draft.addPorts(int(added))
 }
 
 // finish settles the descriptions that themselves hold the separator, by the

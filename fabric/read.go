@@ -19,7 +19,8 @@ var (
 	ErrTooLarge      = textfile.ErrTooLarge
 )
 
-// A ParseError says where and why a topology or a name map was refused.
+// A ParseError says where and why a topology or a name map was refused, or
+// what a warning is about.
 type ParseError struct {
 	File string
 	Line int // from 1; 0 if the file as a whole is at fault
@@ -41,75 +42,95 @@ func malformed(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
 }
 
-// A ReadOption changes a limit on the files that are read. Past a limit, the
-// error wraps [ErrTooLarge].
-type ReadOption func(*readConfig)
+// A ReadOption changes how files are read. Past a limit, the error wraps [ErrTooLarge].
+type ReadOption func(*reading)
 
-type readConfig struct{ limits textfile.Limits }
-
-// WithMaxFileSize limits a file to the given number of bytes. The default is 256 MiB.
+// WithMaxFileSize limits a file, with those that it includes, to the given
+// number of bytes. The default is 256 MiB.
 func WithMaxFileSize(bytes int64) ReadOption {
-	return func(c *readConfig) { c.limits.File = bytes }
+	return func(r *reading) { r.limits.File = bytes }
 }
 
 // WithMaxLineLength limits a line to the given number of bytes. The default is 64 KiB.
 func WithMaxLineLength(bytes int) ReadOption {
-	return func(c *readConfig) { c.limits.Line = bytes }
+	return func(r *reading) { r.limits.Line = bytes }
 }
 
-func limitsOf(options []ReadOption) textfile.Limits {
-	c := readConfig{limits: textfile.Limits{File: 256 << 20, Line: 64 << 10}}
-	for _, option := range options {
-		option(&c)
-	}
-	return c.limits
+// WithMaxPorts limits the ports of a topology, cabled or not. The default is 2,000,000.
+func WithMaxPorts(ports int) ReadOption {
+	return func(r *reading) { r.maxPorts = ports }
+}
+
+// WithMaxNames limits the entries of a name map. The default is 1,000,000.
+func WithMaxNames(entries int) ReadOption {
+	return func(r *reading) { r.maxNames = entries }
+}
+
+// WithWarnings has warn called for each line that may not be read as its
+// author meant, once the whole file is accepted. Each warning is a
+// [*ParseError]. After twenty, one more says how many were left out.
+func WithWarnings(warn func(error)) ReadOption {
+	return func(r *reading) { r.onWarning = warn }
 }
 
 // Read reads the output of ibnetdiscover (plain, -g, --full or -p) or an ibsim
 // net file, whichever r holds. Text around it, such as a login banner or a
-// prompt, is skipped, but no line that looks like a node or a port ever is.
-// A LID that no port can have is read as 0.
+// prompt, is skipped. A LID that no port can have is read as 0.
+//
+// A damaged line is an error, unless ibsim would load the file and both ends
+// of every cable confirm it. The line is then read as ibsim reads it: see
+// [WithWarnings]. Read opens no file, so it refuses ibsim's include directive.
 //
 // Every error is a [*ParseError], with name as its file.
 func Read(r io.Reader, name string, options ...ReadOption) (*Topology, error) {
-	d := newDraft()
-	records, ports := newNetParser(d), newPortListParser(d)
-	line, err := textfile.Lines(r, limitsOf(options), func(number int, text string) error {
-		if isPortListLine(text) {
-			if records.sawNode {
-				return errMixedForms
-			}
-			return ports.parse(number, text)
-		}
-		err := records.parse(number, text)
-		if records.sawNode && ports.sawNode() {
-			return errMixedForms
-		}
-		return err
-	})
-	if err == nil {
-		line, err = records.finish()
-	}
-	var t *Topology
-	if err == nil {
-		ports.finish()
-		t, line, err = d.build()
-	}
-	if err != nil {
-		return nil, &ParseError{File: name, Line: line, Err: err}
-	}
-	return t, nil
+	return readTopology(r, newReading(name, options))
 }
 
-var errMixedForms = malformed("the output of ibnetdiscover -p is mixed with another form: keep one of them")
-
-// ReadFile is [Read] for the file at path. If that cannot be opened, the error
-// is that of [os.Open].
+// ReadFile is [Read] for the file at path, and for those that it includes. If
+// path cannot be opened, the error is that of [os.Open].
 func ReadFile(path string, options ...ReadOption) (*Topology, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return Read(f, path, options...)
+	in := newReading(path, options)
+	in.mayInclude = true
+	return readTopology(f, in)
+}
+
+var errMixedForms = malformed("the output of ibnetdiscover -p is mixed with another form: keep one of them")
+
+func readTopology(r io.Reader, in *reading) (*Topology, error) {
+	d := newDraft(in)
+	records, ports := newNetParser(d), newPortListParser(d)
+	err := in.lines(r, "", func(at place, text string) error {
+		if isPortListLine(text) {
+			if records.sawNode {
+				return errMixedForms
+			}
+			return ports.parse(at, text)
+		}
+		err := records.parse(at, text)
+		if records.sawNode && ports.sawNode() {
+			return errMixedForms
+		}
+		return err
+	})
+	if err != nil {
+		if d.firstDoubt != nil && !errors.Is(err, ErrTooLarge) {
+			return nil, d.firstDoubt // what follows a damaged line may fail because of it
+		}
+		return nil, err
+	}
+	records.finish()
+	ports.finish()
+	t, err := d.build()
+	if d.firstDoubt != nil && (err != nil || ports.sawNode() || !d.confirmed()) {
+		return nil, d.firstDoubt
+	}
+	if err == nil {
+		in.deliverWarnings()
+	}
+	return t, err
 }

@@ -93,7 +93,7 @@ var savings = map[string]func(string) string{
 	"coloured":           replacing("(?m)^.+$", "\x1b[32m${0}\x1b[0m"),
 	"BOM":                replacing("^", "\ufeff"),
 	"UTF-16LE":           utf16(unicode.LittleEndian, unicode.UseBOM),
-	"UTF-16BE, no BOM":   utf16(unicode.BigEndian, unicode.IgnoreBOM),
+	"UTF-16BE":           utf16(unicode.BigEndian, unicode.UseBOM),
 	"terminal": func(s string) string {
 		return "Last login: Mon Mar  3 09:00:00 2025\nCaution: do not \"reboot\" this\nSwitch maintenance on Friday\n" +
 			"0 updates can be applied\n[09:00:01] switch01:~$ sudo -i\n[root@ca1 ~]# show\n\x1b[?2004l" + s +
@@ -235,6 +235,9 @@ func TestReadRefuses(t *testing.T) {
 		{"", fabric.ErrEmpty, 0, "ibnetdiscover"},
 		{"# nothing\nhello\n", fabric.ErrEmpty, 0, "ibsim"},
 		{"\x1f\x8b\x08\x00\x00", fabric.ErrNotText, 1, "compressed"},
+		{utf16(unicode.LittleEndian, unicode.IgnoreBOM)(s), fabric.ErrNotText, 1, "UTF-16, save it as UTF-8"},
+		{utf16(unicode.BigEndian, unicode.IgnoreBOM)(s), fabric.ErrNotText, 1, "UTF-16, save it as UTF-8"},
+		{listed + "CA 3 2 0xa 4x HDR 'a'", fabric.ErrDuplicateNode, 2, "line 1"},
 		{s + `[1] "gone"[1]`, fabric.ErrUndefinedNode, 2, `"gone"`},
 		{s + s, fabric.ErrDuplicateNode, 2, "line 1"},
 		{"caguid=7\nCa 1 \"a\"\ncaguid=7\nCa 1 \"b\"", fabric.ErrDuplicateNode, 4, "line 2"},

@@ -147,13 +147,14 @@ func (t *Topology) Links() iter.Seq2[*Port, *Port] {
 }
 
 // EndPorts yields the ports that need a LID: port 0 of every switch, and the
-// cabled ports of the other nodes. An SA has one NodeRecord for each.
+// cabled ports of the other nodes. An SA has one NodeRecord for each. Of the
+// planes of an XDR port, which share its GUID and LID, only the first is yielded.
 func (t *Topology) EndPorts() iter.Seq[*Port] {
 	return func(yield func(*Port) bool) {
 		for _, n := range t.Nodes {
 			for i := range n.Ports {
 				p := &n.Ports[i]
-				if p.needsLID() && !yield(p) {
+				if p.needsLID() && !p.isLaterPlane() && !yield(p) {
 					return
 				}
 			}
@@ -189,6 +190,16 @@ func (p *Port) needsLID() bool {
 		return p.Number == 0
 	}
 	return p.Peer != nil
+}
+
+// isLaterPlane reports whether a cabled port with a lower number has p's address.
+func (p *Port) isLaterPlane() bool {
+	for i := 1; i < int(p.Number); i++ {
+		if first := &p.Node.Ports[i]; first.GUID == p.GUID && first.LID == p.LID && first.Peer != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // String names the port and its node.

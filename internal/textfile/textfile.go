@@ -1,5 +1,5 @@
 // Package textfile reads lines from text files as people really save them:
-// with any line ending, a byte order mark, in UTF-16, or from a terminal.
+// with any line ending, from a terminal, and in UTF-16 with its byte order mark.
 package textfile
 
 import (
@@ -44,7 +44,7 @@ func Lines(r io.Reader, limits Limits, each func(number int, text string) error)
 		return 0, tooLarge
 	}
 	source := &cappedReader{r: r, left: limits.File, tooLarge: tooLarge}
-	scanner := bufio.NewScanner(decode(source))
+	scanner := bufio.NewScanner(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(nil, math.MaxInt) // splitLine enforces the limit
 	number := 0
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
@@ -81,7 +81,7 @@ func splitLine(data []byte, atEOF bool, limit int) (advance int, line []byte, er
 	line, rest := data[:end], data[end:]
 	switch {
 	case bytes.IndexByte(line, 0) >= 0:
-		return 0, nil, fmt.Errorf("%w: it holds a NUL byte (unpack it first if it is compressed)", ErrNotText)
+		return 0, nil, fmt.Errorf("%w: it holds a NUL byte (if it is UTF-16, save it as UTF-8 or with a byte order mark; if it is compressed, unpack it)", ErrNotText)
 	case end > limit:
 		return 0, nil, fmt.Errorf("%w: the limit for a line is %d bytes", ErrTooLarge, limit)
 	case bytes.HasPrefix(rest, []byte("\r\n")):
@@ -90,26 +90,6 @@ func splitLine(data []byte, atEOF bool, limit int) (advance int, line []byte, er
 		return 0, nil, nil
 	}
 	return min(end+1, len(data)), line, nil
-}
-
-// decode turns UTF-16 into UTF-8. Without a byte order mark, UTF-16 shows by
-// the zero halves of its first two characters.
-func decode(r io.Reader) io.Reader {
-	buffered := bufio.NewReader(r)
-	head, _ := buffered.Peek(4) // cappedReader remembers any error
-	if len(head) < 4 {
-		return buffered
-	}
-	var order unicode.Endianness
-	switch {
-	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
-		order = unicode.LittleEndian
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
-		order = unicode.BigEndian
-	default:
-		return buffered
-	}
-	return transform.NewReader(buffered, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder())
 }
 
 // knownSize returns the size of r if that can be had without reading, or else 0.
