@@ -108,6 +108,9 @@ func (b *saBuilder) addPort(r *wire.PortInfoRecord) error {
 	}
 	if b.ports = append(b.ports, reportedPort{p, r.PortInfo}); p == p.EndPort() {
 		b.endPorts[p] = r.PortInfo
+		if r.BaseLID == r.LID {
+			p.GUID = b.byLID[r.LID].GUID // the planes of a port have one NodeRecord between them
+		}
 	}
 	return nil
 }

@@ -19,13 +19,15 @@ const (
 	fatTreePrefix = "fattree:"
 )
 
-// startSim brings up the subnet that a value of --sim describes.
-func startSim(ctx context.Context, subnet string, names fabric.NameMap, withSM bool) (f *sim.Fabric, err error) {
-	topology, err := loadTopology(subnet)
+// startSim brings up the subnet that --sim describes.
+func (a *app) startSim(ctx context.Context, names fabric.NameMap, withSM bool) (f *sim.Fabric, err error) {
+	subnet := a.options.sim
+	topology, err := loadTopology(subnet, a.fileWarnings())
 	if err != nil {
 		return nil, err
 	}
 	topology.Names = names
+	a.noteUnreachable(topology)
 	if withSM {
 		f, err = sim.Start(ctx, topology, sim.Config{})
 	} else {
@@ -40,15 +42,15 @@ func startSim(ctx context.Context, subnet string, names fabric.NameMap, withSM b
 	return f, nil
 }
 
-func loadTopology(subnet string) (*fabric.Topology, error) {
+func loadTopology(subnet string, warnings fabric.ReadOption) (*fabric.Topology, error) {
 	if subnet == demoSubnet {
 		return sim.Demo(), nil
 	}
 	if shape, ok := strings.CutPrefix(subnet, fatTreePrefix); ok {
 		return fatTree(shape)
 	}
-	topology, err := fabric.ReadFile(subnet)
-	if errors.Is(err, fs.ErrNotExist) {
+	topology, err := fabric.ReadFile(subnet, warnings)
+	if _, opened := errors.AsType[*fabric.ParseError](err); !opened && errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; --sim takes demo, fattree:RADIX,PODS or a topology file", err)
 	}
 	return topology, err

@@ -21,7 +21,9 @@ type sharedSubnet struct {
 
 func onSharedSubnet(t *testing.T, test func(s sharedSubnet)) {
 	synctest.Test(t, func(t *testing.T) {
-		f, err := startSim(t.Context(), "fattree:4,2", nil, true)
+		a := newApp(t.Output(), t.Output())
+		a.options.sim = "fattree:4,2"
+		f, err := a.startSim(t.Context(), nil, true)
 		if err != nil {
 			t.Fatal(err)
 		}

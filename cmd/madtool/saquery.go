@@ -88,7 +88,7 @@ func (a *app) saquery(ctx context.Context, flags *pflag.FlagSet, args []string) 
 	if command.NameMap != "" {
 		o.nameMap = ""
 		// Unlike the rest of madtool, saquery goes on without a map that was asked for.
-		if names, err = fabric.ReadNameMapFile(command.NameMap); err != nil {
+		if names, err = fabric.ReadNameMapFile(command.NameMap, a.fileWarnings()); err != nil {
 			a.notef("ignoring the node name map: %v", err)
 		}
 	}

@@ -48,7 +48,7 @@ func (a *app) serveSim(ctx context.Context, name string, withSM bool) error {
 	if err != nil {
 		return err
 	}
-	subnet, err := startSim(ctx, a.options.sim, names, withSM)
+	subnet, err := a.startSim(ctx, names, withSM)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil

@@ -71,7 +71,7 @@ func (a *app) dial(ctx context.Context, t *target) (mad.Transport, error) {
 	o := &a.options
 	switch {
 	case o.sim != "":
-		subnet, err := startSim(ctx, o.sim, t.names, !o.managing)
+		subnet, err := a.startSim(ctx, t.names, !o.managing)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +99,7 @@ func (a *app) readNameMap() (fabric.NameMap, error) {
 	if path == "" {
 		return nil, nil
 	}
-	names, err := fabric.ReadNameMapFile(path)
+	names, err := fabric.ReadNameMapFile(path, a.fileWarnings())
 	switch {
 	case err == nil:
 		return names, nil

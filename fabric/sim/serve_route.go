@@ -39,6 +39,7 @@ func (f *Fabric) nextSlot() (ibsimwire.Slot, bool) {
 
 // receiverOf chooses who gets a MAD that has reached an end port.
 func (f *Fabric) receiverOf(end *port, data []byte) receiver {
+	end = end.firstPlane()
 	device, guests := f.deviceOf(end), f.served.byPort[end]
 	if len(guests) == 0 {
 		return device

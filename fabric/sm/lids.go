@@ -25,6 +25,9 @@ func (s *subnet) assignLIDs(known map[mad.GUID]knownPort) error {
 			owners[lid] = int32(end)
 		}
 		s.ends[end].lid, s.ends[end].lmc, top = mad.LID(first), lmc, max(top, first+count-1)
+		for _, plane := range s.ends[end].laterPlanes {
+			s.ends[plane].lid, s.ends[plane].lmc = mad.LID(first), lmc
+		}
 		return true
 	}
 	for i := range s.ends {
@@ -32,7 +35,7 @@ func (s *subnet) assignLIDs(known map[mad.GUID]knownPort) error {
 		claim(i, int(had.lid), had.lmc)
 	}
 	for i := range s.ends {
-		if s.ends[i].lid != 0 {
+		if s.ends[i].lid != 0 || s.ends[i].isLaterPlane {
 			continue
 		}
 		port := s.ends[i].port

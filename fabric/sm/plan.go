@@ -43,6 +43,10 @@ type endPort struct {
 	lid  mad.LID
 	// capacity is that of the port's cable, or of a switch's port 0.
 	capacity capacity
+	// The planes of an XDR port share its GUID and LID. The nearest to the manager
+	// owns the LID, and lists the places of the others.
+	laterPlanes  []int32
+	isLaterPlane bool
 }
 
 type switchNode struct {
@@ -125,9 +129,23 @@ func (p *planner) place(port *sweep.Port) int32 {
 	if port.Node.IsSwitch() {
 		end.home, end.capacity = int32(len(p.switches)), capacityOf(port)
 		p.switches = append(p.switches, switchNode{node: port.Node, end: place})
+	} else if first := p.firstPlane(port); first != nil {
+		first.laterPlanes, end.isLaterPlane = append(first.laterPlanes, place), true
 	}
 	p.places[port], p.ends = place, append(p.ends, end)
 	return place
+}
+
+// firstPlane returns the placed port of an adapter that has the GUID of port, or nil.
+func (p *planner) firstPlane(port *sweep.Port) *endPort {
+	for i := range port.Node.Ports {
+		if other := &port.Node.Ports[i]; other.GUID == port.GUID {
+			if place, ok := p.places[other]; ok && !p.ends[place].isLaterPlane {
+				return &p.ends[place]
+			}
+		}
+	}
+	return nil
 }
 
 // cross returns what lies behind a linked port.

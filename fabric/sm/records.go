@@ -57,9 +57,9 @@ func (s *subnet) Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute
 	}
 	switch end := &s.ends[owner]; {
 	case attr == wire.AttrPortInfoRecord:
-		portRecords(end, yield)
+		s.eachPlane(owner, yield, func(plane int32, yield func(wire.Attribute) bool) { portRecords(&s.ends[plane], yield) })
 	case attr == wire.AttrLinkRecord:
-		s.linkRecords(owner, yield)
+		s.eachPlane(owner, yield, s.linkRecords)
 	case attr == wire.AttrSMInfoRecord:
 		s.managerRecords(owner, yield)
 	case s.tables[attr] != nil:
@@ -68,6 +68,24 @@ func (s *subnet) Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute
 		s.switchRecords(attr, end, yield)
 	}
 	return nil
+}
+
+// eachPlane lists the records of an end port and of its other planes, until yield has had enough.
+func (s *subnet) eachPlane(owner int32, yield func(wire.Attribute) bool, list func(int32, func(wire.Attribute) bool)) {
+	planes := s.ends[owner].laterPlanes
+	if len(planes) == 0 {
+		list(owner, yield)
+		return
+	}
+	more := true
+	for _, plane := range slices.Concat([]int32{owner}, planes) {
+		if more {
+			list(plane, func(record wire.Attribute) bool {
+				more = yield(record)
+				return more
+			})
+		}
+	}
 }
 
 func (s *subnet) managerRecords(owner int32, yield func(wire.Attribute) bool) {
