@@ -14,7 +14,10 @@ const (
 	LinkTypeInfiniBand layers.LinkType = 247
 )
 
-const rocePort = 4791
+const (
+	rocePort                          = 4791
+	etherTypeRoCE layers.EthernetType = 0x8915 // version 1
+)
 
 // The layer types. A RoCEv2 packet starts with a [BTH], which decodes that type too.
 var (
@@ -37,6 +40,7 @@ func init() {
 	registerLayer(LayerTypeMAD, "MAD", func() headerLayer { return new(MAD) })
 	layers.LinkTypeMetadata[LinkTypeERF] = layers.EnumMetadata{DecodeWith: LayerTypeERF, Name: "ERF", LayerType: LayerTypeERF}
 	layers.LinkTypeMetadata[LinkTypeInfiniBand] = layers.EnumMetadata{DecodeWith: LayerTypeLRH, Name: "InfiniBand", LayerType: LayerTypeLRH}
+	layers.EthernetTypeMetadata[etherTypeRoCE] = layers.EnumMetadata{DecodeWith: LayerTypeGRH, Name: "RoCE", LayerType: LayerTypeGRH}
 	layers.RegisterUDPPortLayerType(rocePort, LayerTypeRoCEv2)
 }
 

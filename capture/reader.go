@@ -22,7 +22,8 @@ type ReaderConfig struct {
 
 // A Reader streams the MADs of a pcap or pcapng file, gzipped or not, in
 // constant memory. It finds them in InfiniBand packets, bare or in ERF, and in
-// RoCEv2 over Ethernet, VLANs or Linux cooked frames.
+// RoCE v1 and v2: over Ethernet, VLANs, Linux cooked frames or raw IP, and
+// within tunnels and mirrors such as VXLAN and ERSPAN.
 //
 // The offsets in its errors count uncompressed bytes.
 type Reader struct {

@@ -1,26 +1,37 @@
 package capture
 
 import (
-	"encoding/binary"
-	"net/netip"
-
 	"github.com/google/gopacket"
 	"github.com/google/gopacket/layers"
-
-	"github.com/madstack/madstack/mad"
 )
 
 // A linkType is wider than gopacket's, which cannot hold linkCooked2.
 type linkType uint16
 
 const (
+	linkNull       = linkType(layers.LinkTypeNull)
 	linkEthernet   = linkType(layers.LinkTypeEthernet)
+	linkRawBSD     = linkType(12)
+	linkRawOpenBSD = linkType(14)
+	linkRaw        = linkType(layers.LinkTypeRaw)
+	linkLoop       = linkType(layers.LinkTypeLoop)
 	linkCooked     = linkType(layers.LinkTypeLinuxSLL)
 	linkERF        = linkType(LinkTypeERF)
+	linkIPv4       = linkType(layers.LinkTypeIPv4)
+	linkIPv6       = linkType(layers.LinkTypeIPv6)
+	linkNFLog      = linkType(239)
 	linkInfiniBand = linkType(LinkTypeInfiniBand)
 	linkCooked2    = linkType(276)
+)
 
-	etherTypeOldQinQ layers.EthernetType = 0x9100
+// The types of ERF record that only the reader decodes. Those that carry a
+// colour or a hash hold Ethernet.
+const (
+	erfColor     = 11
+	erfDSMColor  = 16
+	erfColorHash = 20
+	erfIPv4      = 22
+	erfIPv6      = 23
 )
 
 // A dissector finds the MAD in a packet. It steps over Ethernet, IP and UDP
@@ -49,6 +60,12 @@ func (d *dissector) dissect(packet filedPacket) bool {
 		return d.frame(data, 14, 16)
 	case linkCooked2:
 		return d.frame(data, 0, 20)
+	case linkRaw, linkRawBSD, linkRawOpenBSD, linkIPv4, linkIPv6:
+		return d.ip(data)
+	case linkNull, linkLoop:
+		return d.ip(skip(data, 4)) // the address family, whose numbers differ between systems
+	case linkNFLog:
+		return d.nflog(data)
 	}
 	return false
 }
@@ -64,7 +81,17 @@ func (d *dissector) erfRecord(data []byte) bool {
 	if d.erf.Time.Unix() != 0 {
 		d.record.Time = d.erf.Time // the finer of the two clocks
 	}
-	return d.erf.Type == ERFInfiniBand && d.infiniBand(d.erf.Payload) || d.erf.Type == ERFEthernet && d.ethernet(d.erf.Payload)
+	switch d.erf.Type {
+	case ERFInfiniBand:
+		return d.infiniBand(d.erf.Payload)
+	case ERFEthernet:
+		return d.ethernet(d.erf.Payload)
+	case erfColor, erfDSMColor, erfColorHash:
+		return d.ethernet(skip(data, len(d.erf.Contents)+erfEthernetPad))
+	case erfIPv4, erfIPv6:
+		return d.ip(d.erf.Payload)
+	}
+	return false
 }
 
 func (d *dissector) infiniBand(data []byte) bool {
@@ -75,70 +102,33 @@ func (d *dissector) infiniBand(data []byte) bool {
 	if d.lrh.Next != LRHNextGRH {
 		return d.lrh.Next == LRHNextBTH && d.transport(d.lrh.Payload)
 	}
-	if !decodes(&d.grh, d.lrh.Payload) {
+	return d.global(d.lrh.Payload)
+}
+
+// global reads a GRH, which starts a packet of RoCE v1.
+func (d *dissector) global(data []byte) bool {
+	if !decodes(&d.grh, data) {
 		return false
 	}
 	d.record.Source.GID, d.record.Destination.GID = d.grh.SGID, d.grh.DGID
 	return d.grh.Next == GRHNextBTH && d.transport(d.grh.Payload)
 }
 
-func (d *dissector) ethernet(data []byte) bool { return d.frame(data, 12, 14) }
-
-// frame steps over a link header that has an EtherType at typeAt, and over any VLAN tags.
-func (d *dissector) frame(data []byte, typeAt, size int) bool {
-	for len(data) >= size {
-		switch layers.EthernetType(binary.BigEndian.Uint16(data[typeAt:])) {
-		case layers.EthernetTypeIPv4:
-			return d.ipv4(data[size:])
-		case layers.EthernetTypeIPv6:
-			return d.ipv6(data[size:])
-		case layers.EthernetTypeDot1Q, layers.EthernetTypeQinQ, etherTypeOldQinQ:
-			data, typeAt, size = data[size:], 2, 4
-		default:
-			return false
-		}
-	}
-	return false
-}
-
-func (d *dissector) ipv4(data []byte) bool {
-	const minSize, fragmentOffset = 20, 0x1fff
-	if len(data) < minSize || layers.IPProtocol(data[9]) != layers.IPProtocolUDP || binary.BigEndian.Uint16(data[6:])&fragmentOffset != 0 {
-		return false
-	}
-	d.record.Source.GID = netip.AddrFrom4([4]byte(data[12:])).As16()
-	d.record.Destination.GID = netip.AddrFrom4([4]byte(data[16:])).As16()
-	size := 4 * int(data[0]&0xf)
-	return size >= minSize && size <= len(data) && d.udp(data[size:])
-}
-
-func (d *dissector) ipv6(data []byte) bool {
-	const size = 40
-	if len(data) < size {
-		return false
-	}
-	d.record.Source.GID, d.record.Destination.GID = mad.GID(data[8:]), mad.GID(data[24:])
-	next, data := layers.IPProtocol(data[6]), data[size:]
-	for next == layers.IPProtocolIPv6HopByHop || next == layers.IPProtocolIPv6Routing || next == layers.IPProtocolIPv6Destination {
-		if len(data) < 8 || len(data) < 8+8*int(data[1]) {
-			return false
-		}
-		next, data = layers.IPProtocol(data[0]), data[8+8*int(data[1]):]
-	}
-	return next == layers.IPProtocolUDP && d.udp(data)
-}
-
-func (d *dissector) udp(data []byte) bool {
-	const size = 8
-	if len(data) < size || binary.BigEndian.Uint16(data[2:]) != rocePort {
-		return false
-	}
-	end := min(int(binary.BigEndian.Uint16(data[4:])), len(data))
-	return end >= size && d.transport(data[size:end])
-}
-
+// transport takes a datagram for a MAD if either end is QP0 or QP1: a
+// redirected request goes to another queue pair.
 func (d *dissector) transport(data []byte) bool {
-	if !decodes(&d.bth, data) || d.bth.NextLayerType() != LayerTypeDETH || !decodes(&d.deth, d.bth.Payload) || !decodes(&d.mad, d.deth.Payload) {
+	const opcodeUDSendImmediate, immediateSize = OpcodeUDSend + 1, 4
+	if !decodes(&d.bth, data) || d.bth.Opcode != OpcodeUDSend && d.bth.Opcode != opcodeUDSendImmediate {
+		return false
+	}
+	if !decodes(&d.deth, d.bth.Payload) || min(d.bth.DestQP, d.deth.SourceQP) > 1 {
+		return false
+	}
+	payload := d.deth.Payload
+	if d.bth.Opcode == opcodeUDSendImmediate {
+		payload = skip(payload, immediateSize)
+	}
+	if !decodes(&d.mad, payload) {
 		return false
 	}
 	r := &d.record
@@ -146,3 +136,6 @@ func (d *dissector) transport(data []byte) bool {
 	r.Header, r.MAD = d.mad.Header, d.mad.Contents
 	return true
 }
+
+// skip returns what follows a header, which is nothing if the capture ends within it.
+func skip(data []byte, size int) []byte { return data[min(size, len(data)):] }

@@ -89,7 +89,7 @@ func wantDissected(t *testing.T, path string, phrases ...string) {
 func TestTsharkAgreesOnStoredCaptures(t *testing.T) {
 	lab.Need(t, "tshark")
 	for _, name := range []string{"cm-userspace-active.pcap", "cm-userspace-passive.pcap", "rping-connect-disconnect.pcap",
-		"rmpp-100k.pcap.gz", "rmpp-100k-loss.pcap.gz", "recorded.pcap"} {
+		"rmpp-100k.pcap.gz", "rmpp-100k-loss.pcap.gz", "recorded.pcap", "roce-v1-cm.pcap", "framings.pcapng"} {
 		t.Run(name, func(t *testing.T) { agreeWithTshark(t, filepath.Join("..", "capture", "testdata", name)) })
 	}
 }
