@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/qp1/pm"
@@ -57,7 +58,7 @@ type CheckConfig struct {
 	// Interval, if set, is how long to watch the error counters. Only their
 	// growth then counts; otherwise any count since their last reset does.
 	Interval time.Duration
-	// Window is how many requests are in flight at once.
+	// Window is as in [pm.ReadConfig].
 	Window int
 }
 
@@ -89,7 +90,7 @@ func sortFindings(findings []Finding) {
 // isNodesFault tells a node that is silent or refuses from a failure on our side.
 func isNodesFault(err error) bool {
 	_, refused := errors.AsType[*mad.StatusError](err)
-	return refused || errors.Is(err, mad.ErrTimeout)
+	return refused || errors.Is(err, mad.ErrTimeout) && !errors.Is(err, paced.ErrFabricSilent)
 }
 
 func (s *Survey) checkGaps() (findings []Finding) {

@@ -32,7 +32,7 @@ type ExporterConfig struct {
 	ForgetAfter time.Duration
 	// Names replace node descriptions.
 	Names fabric.NameMap
-	// SMPWindow is how many SMPs are in flight at once: [qp0.DefaultWindow] by default.
+	// SMPWindow is the most that the window of SMPs grows to: the service's Window by default.
 	SMPWindow int
 	// QP0 and SA hold the keys.
 	QP0 qp0.Config

@@ -35,8 +35,8 @@ const (
 
 // Config sets up a [Manager]. A zero field takes its default.
 type Config struct {
-	// Window is how many SMPs are in flight at once: [qp0.DefaultWindow] by
-	// default, which is gentle on real switches.
+	// Window is the most that the window of SMPs grows to: the service's Window
+	// by default. See [qp0.Pipeline].
 	Window int
 	// Prefix is the subnet's GID prefix: [mad.DefaultGIDPrefix] by default.
 	Prefix mad.GIDPrefix
@@ -95,9 +95,6 @@ func Start(ctx context.Context, service *mad.Service, config Config) (*Manager, 
 	config.SweepInterval = cmp.Or(config.SweepInterval, DefaultSweepInterval)
 	config.Prefix = cmp.Or(config.Prefix, mad.DefaultGIDPrefix)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	if config.Window <= 0 {
-		config.Window = qp0.DefaultWindow
-	}
 	m := &Manager{
 		config: config, client: qp0.NewClient(service, qp0.Config{}),
 		poller:  qp0.NewClient(service, qp0.Config{Policy: mad.Policy{Timeout: pollTimeout, Tries: pollTries}}),
