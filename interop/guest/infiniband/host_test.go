@@ -6,9 +6,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -63,6 +66,33 @@ func (h host) output(t *testing.T, program string, args ...string) string {
 func (h host) rows(t *testing.T, args ...string) []row {
 	t.Helper()
 	return parseRows(t, h.output(t, "madtool", append(args, "-o", "jsonl")...))
+}
+
+// serve runs madtool until stop is called. It returns once the log matches ready, with that pattern's group.
+func (h host) serve(t *testing.T, ready string, args ...string) (group string, stop func()) {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	must(t, err)
+	defer file.Close()
+	log := func() string {
+		text, err := os.ReadFile(file.Name())
+		must(t, err)
+		return string(text)
+	}
+	cmd := lab.Command(t, "madtool", append([]string{"-C", h.Name}, args...)...)
+	cmd.Stderr = file
+	must(t, cmd.Start())
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%v:\n%s", cmd, log())
+		}
+	})
+	eventually(t, "madtool is ready", func() bool { return matches(ready, log()) != nil })
+	return matches(ready, log())[0], func() {
+		t.Helper()
+		must(t, cmd.Process.Signal(syscall.SIGTERM))
+		must(t, cmd.Wait())
+	}
 }
 
 // A row is a line of JSON. Its numbers keep all their digits.

@@ -5,6 +5,8 @@ package infiniband
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +29,7 @@ func TestQueriesUnderOpenSM(t *testing.T) {
 	plantCounters(s)
 	t.Run("Counters", h.testCounters)
 	t.Run("CheckFaulty", h.testCheckFaulty)
+	t.Run("Exporter", h.testExporter)
 }
 
 // The table of all paths takes 128 segments, which is two of the kernel's windows.
@@ -111,4 +114,21 @@ func (h host) testCheckFaulty(t *testing.T) {
 	}
 	want := []string{"leaf1-1 2 counts symbol_errors 7", "node00003 1 counts rcv_errors 9"}
 	wantSame(t, 2, want, columns(parseRows(t, result.Stdout), "name", "port", "detail"))
+}
+
+func (h host) testExporter(t *testing.T) {
+	url, stop := h.serve(t, `ready url=(\S+)\n`, "exporter", "--listen", "127.0.0.1:0")
+	defer stop()
+	var page string
+	eventually(t, "the exporter has swept", func() bool {
+		response, err := http.Get(url)
+		must(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		must(t, err)
+		page = string(body)
+		return matches(`madstack_sweeps_total\S* [1-9]`, page) != nil
+	})
+	wantSame(t, 2*cables, slices.Repeat([]string{"1"}, 2*cables), matches(`(?m)^madstack_link_up\S* (\d+)`, page))
+	wantSame(t, 2, []string{"symbol leaf1-1 7", "rcv node00003 9"}, matches(`(?m)^madstack_port_(\w+)_errors_total\S*,name="([^"]+)"\S* ([1-9]\d*)`, page))
 }

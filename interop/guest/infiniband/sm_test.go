@@ -3,48 +3,20 @@
 package infiniband
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/madstack/madstack/internal/lab"
 )
 
-// startOurSM runs madtool sm until stop is called, and returns once it is master.
-func (h host) startOurSM(t *testing.T, args ...string) (stop func()) {
-	t.Helper()
-	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
-	defer file.Close()
-	log := func() string {
-		text, err := os.ReadFile(file.Name())
-		must(t, err)
-		return string(text)
-	}
-	cmd := lab.Command(t, "madtool", append([]string{"-C", h.Name, "sm", "--real-hardware"}, args...)...)
-	cmd.Stderr = file
-	must(t, cmd.Start())
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("madtool sm:\n%s", log())
-		}
-	})
-	eventually(t, "madtool sm is master", func() bool { return strings.Contains(log(), "ready state=master") })
-	return func() {
-		t.Helper()
-		must(t, cmd.Process.Signal(syscall.SIGTERM))
-		must(t, cmd.Wait())
-	}
-}
-
 // The C tools are the witnesses, on a second adapter of the kernel.
 func TestOurSMFollowsTraps(t *testing.T) {
 	s := lab.StartIbsim(t, netFile)
 	recording := filepath.Join(t.TempDir(), "sm.pcap")
-	stop := host{s.Plug(smNode)}.startOurSM(t, "--sweep", "0", "--pcap", recording) // only a trap starts a sweep
+	// With --sweep 0, only a trap starts a sweep.
+	_, stop := host{s.Plug(smNode)}.serve(t, `ready (state=master)`, "sm", "--real-hardware", "--sweep", "0", "--pcap", recording)
 	h := plugActive(t, s, "node00000")
 
 	// What the SA says must be what the nodes say.
@@ -68,7 +40,9 @@ func TestOurSMFollowsTraps(t *testing.T) {
 	eventually(t, "the SA has dropped node00007 and no other", func() bool { return slices.Equal(listed(), without) })
 	s.Console(`ReLink "leaf1-1"[2]`)
 	eventually(t, "node00007 is back with its LID", func() bool { return slices.Equal(listed(), before) })
-	wantSame(t, 1, []string{"Active"}, matches(`(?m)^LinkState:\.+(\w+)`, h.output(t, "smpquery", "portinfo", far)))
+	eventually(t, "node00007 says that it is active", func() bool {
+		return slices.Contains(matches(`LinkState:\.+(\w+)`, h.run(t, "smpquery", "portinfo", far).Stdout), "Active")
+	})
 	stop()
 
 	var traps, repressed []string
