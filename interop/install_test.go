@@ -73,6 +73,9 @@ func TestInstallFromTheReleaseArchive(t *testing.T) {
 		t.Error("madtool is linked dynamically")
 	}
 
+	if files := outputIn(t, dist, "tar", "-tzf", archive); strings.Contains(files, "simib") {
+		t.Errorf("the archive holds the lab's kernel module, which is under the GPL:\n%s", files)
+	}
 	for file, phrase := range map[string]string{
 		"man/man1/madtool.1":                           "Query an InfiniBand subnet",
 		"man/man1/madtool-sa-nodes.1":                  "--where",
