@@ -39,7 +39,7 @@ type PipelineConfig struct {
 //
 // If a target lets two SMPs time out and answers nothing sent after them, those
 // queued for it fail with [mad.ErrTimeout] too: only those for the same attribute,
-// if both were for one. If the local port has also fallen silent, all SMPs do.
+// if both were for one. All SMPs fail if nothing answers any more, not even the local port.
 type Pipeline[T any] struct {
 	client *Client
 	calls  *paced.Pipeline[pending[T]]
@@ -79,11 +79,9 @@ func NewPipeline[T any](c *Client, config PipelineConfig) *Pipeline[T] {
 			PerNode: maxPerNode, Total: maxOutstanding,
 			FirstWindow: DefaultWindow, MaxWindow: config.Window, MinOverdue: config.Overdue,
 		},
-		Encode: p.encode,
-		EncodeLocal: func(smp *[mad.Size]byte) (mad.Addr, error) {
-			return c.encode(smp, mad.Get, Target{}, wire.AttrNodeInfo, 0)
-		},
-		AlwaysAskLocal: sweeps, // which must not take a silent fabric for a few gaps
+		Encode:     p.encode,
+		EncodePing: p.encodePing,
+		AlwaysPing: sweeps, // which must not take a silent fabric for a few gaps
 	})
 	return p
 }
@@ -125,6 +123,14 @@ func (p *Pipeline[T]) encode(smp *pending[T], into *[mad.Size]byte) (to mad.Addr
 		to, smp.invalid = p.client.encode(into, smp.method, smp.target, smp.attr, smp.modifier)
 	}
 	return to, smp.invalid
+}
+
+func (p *Pipeline[T]) encodePing(answered *pending[T], into *[mad.Size]byte) (mad.Addr, error) {
+	var target Target
+	if answered != nil {
+		target = answered.target
+	}
+	return p.client.encode(into, mad.Get, target, wire.AttrNodeInfo, 0)
 }
 
 // Len returns how many SMPs have not yet come out of [Pipeline.Next].

@@ -15,9 +15,9 @@ import (
 const (
 	// By default no request is overdue before this fraction of its timeout.
 	overdueDivisor = 20
-	// The local port is asked after a whole cycle of silence, so its tries share one timeout.
-	localTries      = 4
-	minLocalTimeout = 100 * time.Millisecond
+	// A ping follows a whole cycle of silence, so its tries share one timeout.
+	pingTries      = 4
+	minPingTimeout = 100 * time.Millisecond
 )
 
 var (
@@ -43,10 +43,11 @@ type Config[T any] struct {
 	Limits pace.Limits
 	// Encode writes a request into a zeroed MAD when its turn comes. An error becomes its result.
 	Encode func(request *T, into *[mad.Size]byte) (mad.Addr, error)
-	// EncodeLocal writes a request that the local port answers, to tell silent nodes from a silent fabric.
-	EncodeLocal func(into *[mad.Size]byte) (mad.Addr, error)
-	// AlwaysAskLocal has the local port asked even if its silence would save no time.
-	AlwaysAskLocal bool
+	// EncodePing writes a harmless request to the node that answered a request,
+	// or to the local port if that is nil. Pings tell silent nodes from a silent fabric.
+	EncodePing func(answered *T, into *[mad.Size]byte) (mad.Addr, error)
+	// AlwaysPing has them sent even if finding the fabric silent would save no time.
+	AlwaysPing bool
 }
 
 // A Pipeline queues any number of requests, and sends each when the policy
@@ -57,11 +58,13 @@ type Pipeline[T any] struct {
 	policy  *pace.Policy[T]
 	calls   *mad.Pipeline[*pace.Request[T]]
 
-	results    ring.Queue[mad.Result[*pace.Request[T]]]
-	spare      []*pace.Request[T]
-	lastAnswer time.Time
-	timer      *time.Timer
-	scratch    [mad.Size]byte
+	results      ring.Queue[mad.Result[*pace.Request[T]]]
+	spare        []*pace.Request[T]
+	lastAnswer   time.Time // zero until a request is answered
+	lastAnswered T
+	lastPing     time.Time // that was answered
+	timer        *time.Timer
+	scratch      [mad.Size]byte
 }
 
 // New returns an empty pipeline on service.
@@ -140,7 +143,7 @@ func (p *Pipeline[T]) receive(ctx context.Context, now time.Time) {
 		p.results.Push(done)
 		switch outcome {
 		case pace.Answered:
-			p.lastAnswer, silence = now, nil
+			p.lastAnswer, p.lastAnswered, silence = now, done.Tag.Value, nil
 		case pace.TimedOut:
 			if p.doubtsFabric(now) {
 				silence = done.Err
@@ -150,7 +153,7 @@ func (p *Pipeline[T]) receive(ctx context.Context, now time.Time) {
 		}
 	}
 	p.policy.Expire(now)
-	if silence != nil && !p.localAnswers(ctx) {
+	if silence != nil && !p.ping(ctx) {
 		p.failAsSilent(fmt.Errorf("%w: %w", ErrFabricSilent, silence))
 	}
 }
@@ -182,29 +185,40 @@ func outcomeOf(err error) pace.Outcome {
 	return pace.Withdrawn
 }
 
-// doubtsFabric reports whether a timeout is a reason to ask the local port.
+// doubtsFabric reports whether a timeout is a reason to ping.
 func (p *Pipeline[T]) doubtsFabric(now time.Time) bool {
-	quiet := now.Sub(p.lastAnswer)/time.Duration(p.config.Policy.Tries) >= p.config.Policy.Timeout/2
+	quiet := min(now.Sub(p.lastAnswer), now.Sub(p.lastPing))/time.Duration(p.config.Policy.Tries) >= p.config.Policy.Timeout/2
 	matters := p.policy.Queued() > 0 || p.lastAnswer.IsZero() && p.calls.Len() > 0
-	return quiet && (matters || p.config.AlwaysAskLocal)
+	return quiet && (matters || p.config.AlwaysPing)
 }
 
-// localAnswers asks the local port. Only its silence counts against it.
-func (p *Pipeline[T]) localAnswers(ctx context.Context) bool {
-	clear(p.scratch[:])
-	to, err := p.config.EncodeLocal(&p.scratch)
-	if err == nil {
-		timeout := max(p.config.Policy.Timeout/localTries, p.policy.Overdue(), minLocalTimeout)
-		var response mad.Buf
-		if response, err = p.service.Do(ctx, to, p.scratch[:], &mad.Policy{Timeout: timeout, Tries: localTries}); err == nil {
-			response.Release()
+// ping reports false if the local port is silent, and so is the node that answered last.
+func (p *Pipeline[T]) ping(ctx context.Context) bool {
+	timeout := max(p.config.Policy.Timeout/pingTries, p.policy.Overdue(), minPingTimeout)
+	pings := mad.NewPipeline[struct{}](p.service, mad.PipelineConfig{Policy: mad.Policy{Timeout: timeout, Tries: pingTries}, Window: 2})
+	defer pings.Close()
+	asked := []*T{nil}
+	if !p.lastAnswer.IsZero() {
+		asked = append(asked, &p.lastAnswered)
+	}
+	for _, answered := range asked {
+		clear(p.scratch[:])
+		to, err := p.config.EncodePing(answered, &p.scratch)
+		if err != nil {
+			return true // only silence counts against the fabric
+		}
+		pings.Submit(to, p.scratch[:], struct{}{})
+	}
+	for done, ok := pings.Next(ctx); ok; done, ok = pings.Next(ctx) {
+		if done.Err == nil {
+			done.Response.Release()
+		}
+		if outcomeOf(done.Err) != pace.TimedOut {
+			p.lastPing = time.Now()
+			return true
 		}
 	}
-	if errors.Is(err, mad.ErrTimeout) {
-		return false
-	}
-	p.lastAnswer = time.Now()
-	return true
+	return false
 }
 
 // failAsSilent ends every request with err, also those that have just timed out.
