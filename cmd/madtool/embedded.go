@@ -29,9 +29,9 @@ func (a *app) startSim(ctx context.Context, names fabric.NameMap, withSM bool) (
 	topology.Names = names
 	a.noteUnreachable(topology)
 	if withSM {
-		f, err = sim.Start(ctx, topology, sim.Config{})
+		f, err = sim.Start(ctx, topology, a.options.agents.simConfig())
 	} else {
-		f, err = sim.New(topology, sim.Config{})
+		f, err = sim.New(topology, a.options.agents.simConfig())
 	}
 	if err != nil || subnet != demoSubnet {
 		return f, err

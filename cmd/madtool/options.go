@@ -31,6 +31,7 @@ type options struct {
 	ibsim  string
 	host   string
 	faults *fault.Config // nil without --faults
+	agents agentOptions
 	// managing is set by a command that brings its own subnet manager.
 	managing bool
 
@@ -79,6 +80,8 @@ func (o *options) register(root *cobra.Command) {
 	f.BoolVar(&o.showKeys, "show-keys", false, "print the keys that records hold, and keep them in --pcap's file")
 	f.Func("pcap", "record this run's MADs in a `FILE` that Wireshark opens", o.setPcap)
 
+	o.agents.register(root)
+
 	completeFlag(root, "format", cobra.FixedCompletions(output.Formats(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(root, "sim", completeSim)
 	completeFlag(root, "ca", completeDevice)
@@ -107,6 +110,9 @@ func (o *options) resolve(flags *pflag.FlagSet) (err error) {
 		return fmt.Errorf("--retries is %d, want 0 to %d", o.retries, maxRetries)
 	case o.window < 1 || o.window > maxWindow:
 		return fmt.Errorf("--window is %d, want 1 to %d", o.window, maxWindow)
+	}
+	if err := o.agents.check(flags, o.sim != ""); err != nil {
+		return err
 	}
 	o.host = cmp.Or(o.host, os.Getenv("SIM_HOST"))
 	o.windowGiven = flags.Changed("window")
@@ -172,9 +178,6 @@ func (o *options) simulated() bool { return o.sim != "" || o.ibsim != "" }
 
 func (o *options) serviceConfig() mad.Config {
 	config := mad.Config{Timeout: time.Duration(o.timeout), Tries: o.retries + 1, Window: o.window}
-	if o.simulated() && o.faults == nil {
-		config.RMPP.Window = 1024 // a real port has room for only 512 packets, which all its users share
-	}
 	config.RMPP.Lossless = o.managing && o.ibsim != "" && o.faults == nil
 	return config
 }

@@ -61,5 +61,5 @@ func (a *app) serveSim(ctx context.Context, name string, withSM bool) error {
 	}
 	a.notef("ready: attach with --ibsim %[1]s or IBSIM_SOCKNAME=%[1]s", name)
 	<-ctx.Done()
-	return errors.Join(server.Close(), subnet.Close())
+	return errors.Join(server.Close(), simulation{subnet, a}.Close())
 }

@@ -39,9 +39,6 @@ run on simulators only: see docs/subnet-manager.md.`,
 			case config.SweepInterval == 0:
 				config.SweepInterval = -1
 			}
-			if o.simulated() || cmd.Flags().Changed("window") {
-				config.Window = o.window
-			}
 			config.SA.SMKey, config.Logger = o.smKey, slog.New(slog.NewTextHandler(a.stderr, nil))
 			o.managing = true
 			if metricsAddress != "" {

@@ -75,7 +75,7 @@ func (a *app) dial(ctx context.Context, t *target) (mad.Transport, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.closers = append(t.closers, subnet)
+		t.closers = append(t.closers, simulation{subnet, a})
 		return subnet.Attach(o.host)
 	case o.ibsim != "":
 		return ibsim.Dial(ctx, ibsim.Config{Name: o.ibsim, Host: o.host})
