@@ -68,7 +68,7 @@ var nodeLine = regexp.MustCompile(`(?m)^(Switch|Hca|Ca|Rt)[ \t]+(\d+)`)
 
 // capacityFlags sizes ibsim's fixed tables for a net file.
 func capacityFlags(net string) []string {
-	nodes, switches, ports := 1, 1, 1
+	nodes, switches, ports := 16, 16, 512 // room for a few that nodeLine does not see
 	for _, match := range nodeLine.FindAllStringSubmatch(net, -1) {
 		n, _ := strconv.Atoi(match[2]) // ibsim reports a bad count
 		nodes, ports = nodes+1, ports+n+1
