@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,9 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/mad"
 )
+
+// servers are the commands that run until a signal, which is therefore no failure.
+var servers = []string{"exporter", "sim", "sm"}
 
 // An app is one run of madtool. Each command is a method that returns its
 // *cobra.Command, reaches the fabric by withTarget and prints by printRows.
@@ -27,10 +31,13 @@ type app struct {
 	ownsProcess bool
 	// started is set once the command line has been accepted. Any error before that is one of usage.
 	started bool
+	state   runState
 }
 
 func newApp(stdout, stderr io.Writer) *app {
-	return &app{stdout: &dataWriter{w: stdout}, stderr: stderr}
+	a := &app{stderr: stderr}
+	a.stdout = &dataWriter{w: stdout, begun: &a.state.needsCleanUp}
+	return a
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -48,6 +55,7 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.options.resolve(cmd.Flags()))
 			a.started = err == nil
+			a.state.serves.Store(slices.Contains(servers, cmd.Name()))
 			return err
 		},
 	}
@@ -78,10 +86,16 @@ func (a *app) execute(ctx context.Context, root *cobra.Command, args []string) e
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && !a.started {
+	switch {
+	case a.stdout.err != nil:
+		if err == nil || !errors.Is(err, a.stdout.err) && !errors.Is(a.stdout.err, errClosedPipe) {
+			err = errors.Join(err, a.stdout.err) // cobra, for one, ignores a failure to write help
+		}
+	case err != nil && !a.started:
 		err = withStatus(exitUsage, err)
+	case a.state.serves.Load() && isInterruption(ctx, err):
+		err = nil
 	}
-	err = cmp.Or(err, a.stdout.err) // cobra ignores a failure to write help
 	status := statusOf(err)
 	if status != exitOK {
 		a.notef("%v", err)

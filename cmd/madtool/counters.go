@@ -94,6 +94,8 @@ func (a *app) showCounters(ctx context.Context, t *target, scope counterScope, f
 		}
 	}
 	switch {
+	case unread > 0 && unread == asked:
+		return errors.New("no port could be read")
 	case unread > 0:
 		return withStatus(exitPartial, fmt.Errorf("%d of %d ports could not be read", unread, asked))
 	case gaps > 0:

@@ -77,7 +77,7 @@ func (a *app) counterRows(ctx context.Context, t *target, scope counterScope) ([
 	end, err := topology.Find(scope.node.Text)
 	if errors.Is(err, fabric.ErrNotFound) && len(gaps) > 0 {
 		a.noteGaps(t, gaps)
-		err = withStatus(exitPartial, fmt.Errorf("%w; it may be in a part of the fabric that did not answer", err))
+		err = fmt.Errorf("%w; it may be in a part of the fabric that did not answer", err)
 	}
 	if err != nil {
 		return nil, 0, err

@@ -95,7 +95,7 @@ func TestUnreadCountersArePartial(t *testing.T) {
 		t.Errorf("got %d rows, want 16", len(rows))
 	}
 	tr = new(trial)
-	countersTrial(t, tr, "999 1 --no-names -o json", exitPartial, "timed out")
+	countersTrial(t, tr, "999 1 --no-names -o json", exitFailed, "timed out")
 	if tr.stdout.Len() > 0 {
 		t.Errorf("a silent node gave %q", tr.stdout.String())
 	}

@@ -40,7 +40,7 @@ counted and skipped. A file that is cut off gives what it holds, and exit status
 			if args[0] == "-" {
 				return a.decode(cmd.Context(), "stdin", cmd.InOrStdin(), show)
 			}
-			file, err := os.Open(args[0])
+			file, err := await(cmd.Context(), func() (*os.File, error) { return os.Open(args[0]) })
 			if err != nil {
 				return err
 			}

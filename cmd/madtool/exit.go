@@ -1,9 +1,13 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/madstack/madstack/mad"
@@ -39,25 +43,54 @@ func statusOf(err error) exitStatus {
 	if _, leaked := errors.AsType[*mad.LeakReport](err); leaked {
 		return exitFailed
 	}
-	if err == nil || errors.Is(err, errClosedPipe) {
-		return exitOK
+	status := exitOK
+	for _, part := range joinedErrors(err) {
+		e, hasStatus := errors.AsType[*statusError](part)
+		switch {
+		case errors.Is(part, errClosedPipe):
+		case !hasStatus || e.status == exitFailed:
+			return exitFailed // findings must not hide a failure beside them
+		default:
+			status = cmp.Or(status, e.status)
+		}
 	}
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e.status
+	return status
+}
+
+// joinedErrors undoes [errors.Join].
+func joinedErrors(err error) (parts []error) {
+	if err == nil {
+		return nil
 	}
-	return exitFailed
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return []error{err}
+	}
+	for _, part := range joined.Unwrap() {
+		parts = append(parts, joinedErrors(part)...)
+	}
+	return parts
+}
+
+// isInterruption reports whether err says only that ctx has ended.
+func isInterruption(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && !slices.ContainsFunc(joinedErrors(err), func(part error) bool {
+		return !errors.Is(part, ctx.Err()) && !errors.Is(part, context.Cause(ctx))
+	})
 }
 
 // A dataWriter is stdout. It remembers its first error, and writes nothing after it.
 type dataWriter struct {
-	w   io.Writer
-	err error
+	w     io.Writer
+	begun *atomic.Bool // set by the first write
+	err   error
 }
 
 func (d *dataWriter) Write(p []byte) (int, error) {
 	if d.err != nil {
 		return 0, d.err
 	}
+	d.begun.Store(true)
 	n, err := d.w.Write(p)
 	if errors.Is(err, syscall.EPIPE) {
 		d.err = errClosedPipe

@@ -18,7 +18,5 @@ func main() {
 
 	widenPipe(os.Stdout)
 
-	a := newApp(os.Stdout, os.Stderr)
-	a.ownsProcess = true
-	os.Exit(int(a.execute(ctx, a.rootCommand(), arguments(os.Args))))
+	os.Exit(int(runProcess(ctx, os.Stdout, os.Stderr, arguments(os.Args))))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/madstack/madstack/capture"
@@ -25,19 +26,45 @@ func (a *app) record(ctx context.Context, t *target, transport mad.Transport) (m
 	if o.pcap == "" {
 		return transport, nil
 	}
-	var tapped mad.Transport
-	file, err := createCapture(o.pcap, o.sim, o.nameMap)
-	if err == nil {
-		t.closers = append(t.closers, file)
-		tapped, err = capture.Tap(ctx, transport, file, capture.TapConfig{
-			ShowKeys: o.showKeys,
-			OnError:  func(err error) { a.notef("going on without --pcap: %v", err) },
-		})
+	// Opening a named pipe waits for its reader.
+	file, err := await(ctx, func() (*os.File, error) { return createCapture(o.pcap, o.sim, o.nameMap) })
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--pcap: %w", err), transport.Close())
 	}
+	recording := &recording{file: file, w: newInterruptibleFile(ctx, file), onError: func(err error) {
+		a.notef("going on without --pcap: %v", err)
+	}}
+	t.closers = append(t.closers, recording)
+	tapped, err := capture.Tap(ctx, transport, recording, capture.TapConfig{ShowKeys: o.showKeys})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("--pcap: %w", err), transport.Close())
 	}
 	return tapped, nil
+}
+
+// A recording is --pcap's file. A write that fails, even the header's, ends the
+// recording but not the command, so its error is kept for Close.
+type recording struct {
+	file    *os.File
+	w       io.Writer
+	onError func(error)
+	err     error
+}
+
+func (r *recording) Write(p []byte) (int, error) {
+	if r.err == nil {
+		if _, r.err = r.w.Write(p); r.err != nil {
+			r.onError(r.err)
+		}
+	}
+	return len(p), nil
+}
+
+func (r *recording) Close() error {
+	if err := errors.Join(r.err, r.file.Close()); err != nil {
+		return fmt.Errorf("--pcap: the capture is incomplete: %w", err)
+	}
+	return nil
 }
 
 // createCapture makes an empty private file, unless path is a pipe or a device, or one of the run's inputs.

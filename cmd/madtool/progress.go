@@ -51,7 +51,7 @@ func (a *app) startProgress(label string) *progress {
 }
 
 func terminalWidth(w io.Writer) (width int, isTerminal bool) {
-	file, ok := w.(*os.File)
+	file, ok := w.(interface{ Fd() uintptr })
 	if !ok {
 		return 0, false
 	}

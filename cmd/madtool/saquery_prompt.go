@@ -6,43 +6,41 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
-	"golang.org/x/term"
+	"golang.org/x/sys/unix"
 )
 
 // askSecret reads a line from the terminal without echo or, like getpass, from stdin if there is no terminal.
 func askSecret(ctx context.Context, stderr io.Writer, prompt string) (string, error) {
-	read := func() (string, error) { return readLine(os.Stdin) }
+	input := os.Stdin
 	if tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0); err == nil {
 		defer tty.Close()
-		fd := int(tty.Fd())
-		state, err := term.GetState(fd)
+		// term.ReadPassword would turn echo off in the read that a signal leaves behind, perhaps after it is restored.
+		restore, err := hideInput(int(tty.Fd()))
 		if err != nil {
 			return "", err
 		}
-		defer term.Restore(fd, state) //nolint:errcheck // it matters only after Ctrl-C, and has no remedy
-		stderr = tty
-		read = func() (string, error) {
-			line, err := term.ReadPassword(fd)
-			return string(line), err
-		}
+		defer restore()
+		defer context.AfterFunc(ctx, restore)() // the last newline may stall
+		input, stderr = tty, newInterruptibleFile(ctx, tty)
 	}
 	fmt.Fprint(stderr, prompt)
 	defer fmt.Fprintln(stderr)
+	return await(ctx, func() (string, error) { return readLine(input) })
+}
 
-	var line string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return line, err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
+// hideInput has a terminal read lines without echo, until restore.
+func hideInput(fd int) (restore func(), err error) {
+	before, err := unix.IoctlGetTermios(fd, getTermios)
+	if err != nil {
+		return nil, err
 	}
+	hidden := *before
+	hidden.Lflag = hidden.Lflag&^unix.ECHO | unix.ICANON | unix.ISIG
+	hidden.Iflag |= unix.ICRNL
+	restore = sync.OnceFunc(func() { _ = unix.IoctlSetTermios(fd, setTermios, before) }) // a failure has no remedy
+	return restore, unix.IoctlSetTermios(fd, setTermios, &hidden)
 }
 
 // readLine takes a byte at a time, so as to leave the next line for the next prompt.

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+
+	"github.com/madstack/madstack/mad"
+)
+
+// printers has a command line for each way in which madtool prints.
+var printers = []string{
+	"--version", "--help", "sa --help", "help sa", "completion bash", "ports", "sa sms", "sa sms -o json", "sa sms -o csv",
+	"discover", "discover -o topo", "discover -o dot", "check", "check -o json", "counters 13", "trace 1 20", "smp ni 0",
+	"bench paths --count 1", "sa join --create ff15::1", "sa register 1 a", "decode --transactions " + releasedDir + "/aaae4d4/smp.pcap",
+}
+
+func TestAFailedWriteIsAFailureAndAClosedPipeIsNot(t *testing.T) {
+	for _, line := range printers {
+		full := trial{out: writerFunc(func([]byte) (int, error) { return 0, syscall.ENOSPC })}
+		full.want(t.Context(), t, "--sim demo "+line, exitFailed, "cannot write the output: no space")
+		if text := full.stderr.String(); strings.Count(text, "no space") != 1 {
+			t.Errorf("%s said %q", line, text)
+		}
+		status := exitOK
+		if strings.HasPrefix(line, "check") {
+			status = exitPartial // the verdict stands
+		}
+		closed := trial{out: writerFunc(func([]byte) (int, error) { return 0, syscall.EPIPE })}
+		closed.want(t.Context(), t, "--sim demo "+line, status, "")
+	}
+}
+
+func TestAFailureOutweighsWhatItIsJoinedWith(t *testing.T) {
+	failure := io.ErrUnexpectedEOF
+	for _, other := range []error{errClosedPipe, withStatus(exitPartial, io.EOF), usagef("no")} {
+		for _, err := range []error{errors.Join(other, failure), errors.Join(failure, other), errors.Join(errors.Join(other), failure)} {
+			if got := statusOf(err); got != exitFailed {
+				t.Errorf("%q has status %d", err, got)
+			}
+		}
+		if got, want := statusOf(errors.Join(errClosedPipe, other)), statusOf(other); got != want {
+			t.Errorf("%q has status %d beside a closed pipe, want %d", other, got, want)
+		}
+	}
+}
+
+func TestNoResultIsAFailureAndNotAPartialOne(t *testing.T) {
+	noCounters := func(h mad.Header, _ []byte) bool { return h.Class == mad.ClassPerf }
+	const hopCount = 7
+	nothingFar := func(h mad.Header, p []byte) bool { return h.Class.QP() == 0 && p[hopCount] > 1 }
+	for line, lose := range map[string]func(mad.Header, []byte) bool{
+		"counters": noCounters, "counters 13": noCounters, "counters 13 35": noCounters, "counters --errors -o json": noCounters,
+		"counters --interval 1s": noCounters, "counters --reset": noCounters, "counters 'gpu07 mlx5_3'": nothingFar,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			tr := trial{received: func(p []byte) bool {
+				h, _ := mad.ParseHeader(p)
+				return !lose(h, p)
+			}}
+			if tr.want(t.Context(), t, "--sim demo "+line, exitFailed, ""); tr.stdout.Len() > 0 {
+				t.Errorf("%s printed %q", line, tr.stdout.String())
+			}
+		})
+	}
+}
+
+func TestAServerThatIsInterruptedAsItStartsHasNotFailed(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	for _, line := range []string{"exporter --listen 127.0.0.1:0", "sm", "sim --listen unused"} {
+		new(trial).want(ctx, t, "--sim demo "+line, exitOK, "")
+	}
+}
