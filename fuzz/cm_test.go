@@ -29,7 +29,7 @@ func FuzzCM(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			s, r := newScript(input), &cmRun{T: t, link: newLink(), ids: []wire.CommID{0}}
-			service := mad.NewService(r.link, mad.Config{})
+			service := newService(r.link, mad.Config{})
 			defer func() { must(t, service.Close()) }()
 			var err error
 			r.manager, err = cm.NewManager(t.Context(), service, cm.Config{Timeout: 100 * time.Millisecond, Tries: 3, Backlog: 2})

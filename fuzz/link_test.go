@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"sync"
@@ -13,6 +14,16 @@ import (
 )
 
 var errRefused = errors.New("the link refused a packet")
+
+// newService starts a service whose handlers' panics end the process, so that the fuzzer sees them.
+func newService(transport mad.Transport, config mad.Config) *mad.Service {
+	config.Logger = slog.New(slog.NewTextHandler(fatalWriter{}, &slog.HandlerOptions{Level: slog.LevelError}))
+	return mad.NewService(transport, config)
+}
+
+type fatalWriter struct{}
+
+func (fatalWriter) Write(record []byte) (int, error) { panic(string(record)) }
 
 // A link is a transport with no kernel, so that any packet can reach the service. It works only in a bubble.
 type link struct {

@@ -27,7 +27,7 @@ func FuzzSAClient(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			s, link := newScript(input), newLink()
-			service := mad.NewService(link, mad.Config{RMPP: rmppConfig})
+			service := newService(link, mad.Config{RMPP: rmppConfig})
 			defer func() { must(t, service.Close()) }()
 			client, err := sa.NewClient(t.Context(), service, sa.Config{})
 			must(t, err)

@@ -67,7 +67,7 @@ func FuzzSAServer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			s, link := newScript(input), newLink()
-			service := mad.NewService(link, mad.Config{})
+			service := newService(link, mad.Config{})
 			defer func() { must(t, service.Close()) }()
 			server, err := sa.NewServer(service, sa.ServerConfig{SMKey: smKey, MaxAnswerBytes: saLimit})
 			must(t, err)

@@ -59,7 +59,7 @@ func newUser(t *testing.T, s *script) *user {
 	u.link.offloads = s.oneIn(6)
 	config := serviceConfig
 	config.Pool = mad.PoolConfig{MaxBuffers: choose(s, 0, 0, 0, 2), Debug: true}
-	u.service = mad.NewService(u.link, config)
+	u.service = newService(u.link, config)
 	var err error
 	u.registration, err = u.service.Handle(mad.Route{Class: mad.ClassSA, Version: 2, Methods: mad.Methods(mad.Get, mad.Set, mad.GetTable)}, u.serve)
 	must(t, err)

@@ -159,10 +159,10 @@ func (c *Client) Reach(ctx context.Context, lid mad.LID) (Target, error) {
 	if !lid.IsUnicast() {
 		return Target{}, fmt.Errorf("cannot reach LID %d: want 1 to %d", lid, mad.MaxUnicastLID)
 	}
-	byLID, hasty := Target{LID: lid}, *c
-	hasty.config.Policy.Tries = 1 // the directed route is the second try
+	byLID, oneTry := Target{LID: lid}, *c
+	oneTry.config.Policy.Tries = 1 // the directed route is the second try
 	var node wire.NodeInfo
-	if err := hasty.Get(ctx, byLID, &node, 0); !errors.Is(err, mad.ErrTimeout) {
+	if err := oneTry.Get(ctx, byLID, &node, 0); !errors.Is(err, mad.ErrTimeout) {
 		return byLID, err
 	}
 	path, pathErr := c.PathTo(ctx, lid)

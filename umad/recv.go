@@ -60,7 +60,7 @@ func (r *receiver) drain(fd uintptr) bool {
 	for r.filled < len(r.packets) {
 		n, err := read(fd, r.frame.bytes())
 		if err == nil {
-			r.take(n - headerSize) // a timeout notice's header has no length
+			r.take(n - headerSize) // a timeout report's header has no length
 		} else if errors.Is(err, syscall.ENOSPC) {
 			err = r.readLong(fd)
 		}

@@ -1,5 +1,5 @@
 // Package softmad does in Go what Linux's ib_mad and ib_umad do above an
-// adapter: it stamps TIDs, tracks requests, makes timeout notices and routes
+// adapter: it stamps TIDs, tracks requests, makes timeout reports and routes
 // what arrives. The transports with no kernel beneath them share it, so that
 // none of them is kinder than Linux.
 package softmad

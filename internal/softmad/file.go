@@ -173,10 +173,10 @@ func (f *File) untrack(r *request) {
 }
 
 func (f *File) timeOut(r *request) {
-	notice := f.inbox.Extend()
-	notice.addr, notice.timedOut, notice.size = r.to, true, mad.HeaderSize
-	copy(notice.data[:], r.header[:])
-	binary.BigEndian.PutUint32(notice.data[8:], f.agent)
+	report := f.inbox.Extend()
+	report.addr, report.timedOut, report.size = r.to, true, mad.HeaderSize
+	copy(report.data[:], r.header[:])
+	binary.BigEndian.PutUint32(report.data[8:], f.agent)
 	f.untrack(r)
 }
 

@@ -41,7 +41,7 @@ func keyOf(h mad.Header) requestKey { return requestKey{h.Class, uint32(h.TID)} 
 // may never see it, or may see a response that we then lose.
 type request struct {
 	key      requestKey
-	notice   mad.Packet
+	report   mad.Packet
 	deadline time.Time
 	alarm    alarm.Alarm[func()]
 	expired  bool
@@ -57,7 +57,7 @@ type departure struct {
 
 // Wrap returns inner with faults. It owns inner from then on.
 //
-// A request that is lost, or whose response is, still gets its timeout notice.
+// A request that is lost, or whose response is, still gets its timeout report.
 // Duplicate and late responses are passed on, although Linux would drop them.
 func Wrap(inner mad.Transport, config Config) mad.Transport {
 	t := &transport{
@@ -162,10 +162,10 @@ func (t *transport) delayedSendLoop() {
 
 func (t *transport) track(h mad.Header, p mad.Packet) *request {
 	r := &request{key: keyOf(h), deadline: time.Now().Add(p.Timeout)}
-	r.notice = mad.Packet{Addr: p.Addr, Data: slices.Clone(p.Data[:mad.HeaderSize]), TimedOut: true}
+	r.report = mad.Packet{Addr: p.Addr, Data: slices.Clone(p.Data[:mad.HeaderSize]), TimedOut: true}
 	r.alarm.Owner = func() {
 		r.expired = true
-		t.noticeIfDue(r)
+		t.reportIfDue(r)
 	}
 	t.tracked[r.key] = r
 	t.clock.Set(&r.alarm, r.deadline)
@@ -181,13 +181,13 @@ func (t *transport) untrack(r *request) {
 
 func (t *transport) leftBeneath(r *request) {
 	r.beneath = false
-	t.noticeIfDue(r)
+	t.reportIfDue(r)
 }
 
-func (t *transport) noticeIfDue(r *request) {
+func (t *transport) reportIfDue(r *request) {
 	if r.expired && !r.beneath && t.tracked[r.key] == r {
 		t.untrack(r)
-		t.inbox.Push(r.notice)
+		t.inbox.Push(r.report)
 	}
 }
 
@@ -218,7 +218,7 @@ func (t *transport) arrive(p mad.Packet) {
 	p.Data = slices.Clone(p.Data)
 	if r := t.tracked[keyOf(h)]; r != nil && endsTracking {
 		if p.TimedOut && r.beneath {
-			r.notice, r.expired = p, true
+			r.report, r.expired = p, true
 		}
 		defer t.leftBeneath(r)
 	}

@@ -131,11 +131,11 @@ func TestConformanceCatchesBrokenTransports(t *testing.T) {
 		flaw       flaw
 	}{
 		{"wrong source", "RoundTrip", onRecv(func(p *mad.Packet) { p.Addr.LID++ })},
-		{"stale notice flag", "RoundTrip", onRecv(func(p *mad.Packet) { p.TimedOut = true })},
+		{"stale timeout report flag", "RoundTrip", onRecv(func(p *mad.Packet) { p.TimedOut = true })},
 		{"rewrites responses", "TopHalfOfTID", onSend(func(p *mad.Packet) { p.Data[10] = 0 })},
-		{"no notice", "TimeoutNotice", onSend(func(p *mad.Packet) { p.Timeout *= 10_000 })},
-		{"early notice", "TimeoutNotice", onSend(func(p *mad.Packet) { p.Timeout /= 10 })},
-		{"long notice", "TimeoutNotice", onRecv(func(p *mad.Packet) { p.Data = p.Data[:mad.Size] })},
+		{"no timeout report", "TimeoutNotice", onSend(func(p *mad.Packet) { p.Timeout *= 10_000 })},
+		{"early timeout report", "TimeoutNotice", onSend(func(p *mad.Packet) { p.Timeout /= 10 })},
+		{"long timeout report", "TimeoutNotice", onRecv(func(p *mad.Packet) { p.Data = p.Data[:mad.Size] })},
 		{"loses responses", "ResponseEndsTracking", onSend(func(p *mad.Packet) { p.Timeout = 0 })},
 		{"hides duplicates", "DuplicateTID", flaw{send: func(t mad.Transport, packets []mad.Packet) (int, error) {
 			_, _ = t.Send(packets)

@@ -39,7 +39,7 @@ type rule struct {
 var rules = []rule{
 	{"RoundTrip", roundTrip},
 	{"TopHalfOfTID", topHalfOfTID},
-	{"TimeoutNotice", timeoutNotice},
+	{"TimeoutNotice", timeoutReport},
 	{"ResponseEndsTracking", responseEndsTracking},
 	{"DuplicateTID", duplicateTID},
 	{"UnmatchedResponses", unmatchedResponses},

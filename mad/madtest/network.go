@@ -8,6 +8,7 @@ package madtest
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"testing"
 
@@ -81,10 +82,14 @@ func (l link) Port(context.Context) (mad.Port, error) {
 func (link) SetSM(bool) error { return nil }
 
 // NewService starts a service that is closed when the test ends. A buffer still
-// held then fails the test, with the place that received it.
+// held then fails the test, with the place that received it. A handler's panic
+// goes to the test's output, unless the config has a logger.
 func NewService(t testing.TB, transport mad.Transport, config mad.Config) *mad.Service {
 	t.Helper()
 	config.Pool.Debug = true
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
+	}
 	service := mad.NewService(transport, config)
 	t.Cleanup(func() {
 		if err := service.Close(); err != nil {

@@ -34,17 +34,17 @@ func topHalfOfTID(r *rig) {
 	r.answer(responseTo(first))
 }
 
-func timeoutNotice(r *rig) {
+func timeoutReport(r *rig) {
 	request, start := r.request(mad.Get, 1, brief), time.Now()
-	r.deliver(r.request(mad.Get, 2, 0)) // earns no notice
+	r.deliver(r.request(mad.Get, 2, 0)) // earns no timeout report
 	r.deliver(request)
-	r.expectNotice(request)
+	r.expectTimeoutReport(request)
 	if waited := time.Since(start); waited < brief/2 { // a kernel's timer can be one tick early
-		r.Fatalf("the notice came after %v, for a timeout of %v", waited, brief)
+		r.Fatalf("the timeout report came after %v, for a timeout of %v", waited, brief)
 	}
 	r.fence() // it was sent once
 	request.Timeout = forever
-	r.answer(responseTo(r.deliver(request))) // the notice has freed the TID
+	r.answer(responseTo(r.deliver(request))) // the timeout report has freed the TID
 }
 
 func responseEndsTracking(r *rig) {
@@ -56,9 +56,9 @@ func responseEndsTracking(r *rig) {
 			continue // the link is slower than that
 		}
 		r.same(got, response.Data, false)
-		later := r.request(mad.Get, 100, timeout) // whose notice would come second
+		later := r.request(mad.Get, 100, timeout) // whose timeout report would come second
 		r.deliver(later)
-		r.expectNotice(later)
+		r.expectTimeoutReport(later)
 		return
 	}
 	r.Fatal("every request timed out, though it was answered")
@@ -87,7 +87,7 @@ func unmatchedResponses(r *rig) {
 
 	expired := r.request(mad.Get, 2, brief)
 	late := responseTo(r.deliver(expired))
-	r.expectNotice(expired)
+	r.expectTimeoutReport(expired)
 	dropped(late)
 
 	response := responseTo(r.deliver(r.request(mad.Get, 3, forever)))

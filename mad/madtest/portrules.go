@@ -25,7 +25,7 @@ func listenSelects(r *rig) {
 
 	unowned := r.request(highMethod, 9, brief)
 	r.send(r.A, unowned)
-	r.expectNotice(unowned)
+	r.expectTimeoutReport(unowned)
 	r.fence()
 }
 
@@ -118,7 +118,7 @@ func localSMP(r *rig) {
 	unowned.Timeout = brief / 2
 	r.send(r.A, unowned)
 	r.deliver(later)
-	r.expectNotice(later) // with no refusal or notice ahead of it
+	r.expectTimeoutReport(later) // with no refusal or timeout report ahead of it
 }
 
 func describesPort(r *rig) {

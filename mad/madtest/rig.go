@@ -174,7 +174,7 @@ func (r *rig) expect(on mad.Transport, sent mad.Packet) mad.Packet {
 	return got
 }
 
-func (r *rig) expectNotice(request mad.Packet) {
+func (r *rig) expectTimeoutReport(request mad.Packet) {
 	r.Helper()
 	r.same(r.recv(r.A), request.Data[:mad.HeaderSize], true)
 }

@@ -25,7 +25,7 @@ type identity struct {
 
 // identify asks by a directed route of no hops, because no control message gives the port's GUID.
 func identify(ctx context.Context, device *softmad.Device) (identity, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, answerWait, errSilent) // such a route earns no timeout notice
+	ctx, cancel := context.WithTimeoutCause(ctx, answerWait, errSilent) // such a route earns no timeout report
 	defer cancel()
 	file := device.Open()
 	defer file.Close()

@@ -103,7 +103,7 @@ func (s *session) flush(cause error) {
 	}
 	if err != nil {
 		s.failed = append(s.failed, q.abandon()...)
-		s.litter = errors.Join(s.litter, fmt.Errorf("flush QP %v: %w", s.status.QP, err))
+		s.cleanupErr = errors.Join(s.cleanupErr, fmt.Errorf("flush QP %v: %w", s.status.QP, err))
 		s.dropQueue()
 	}
 	if len(s.failed) > 0 {

@@ -13,7 +13,7 @@ import (
 	"github.com/madstack/madstack/qp1/cm"
 )
 
-// A Target is a service and every way to it. Each local port is tried with each
+// A Target is a service and every route to it. Each local port is tried with each
 // of the peer's, in order.
 type Target struct {
 	Service cm.ServiceID
@@ -23,7 +23,7 @@ type Target struct {
 	To []mad.GID
 }
 
-// Dial connects an idle endpoint by the first way that works, and keeps the
+// Dial connects an idle endpoint by the first pair of ports that works, and keeps the
 // others for a failover. If none does, the error wraps [ErrNoPath] and the
 // reason for each, and the endpoint is idle again.
 func (e *Endpoint) Dial(ctx context.Context, target Target) error {
@@ -37,21 +37,21 @@ func (e *Endpoint) Dial(ctx context.Context, target Target) error {
 	rand.Read(d.hello.Session[:])
 	for _, from := range target.From {
 		for _, to := range target.To {
-			d.ways = append(d.ways, way{from, to})
+			d.portPairs = append(d.portPairs, portPair{from, to})
 		}
 	}
 	return e.start(ctx, "Dial", d)
 }
 
-type way struct {
+type portPair struct {
 	from Port
 	to   mad.GID
 }
 
 type dialer struct {
-	service cm.ServiceID
-	ways    []way // the one in use is last
-	hello   hello
+	service   cm.ServiceID
+	portPairs []portPair // the one in use is last
+	hello     hello
 }
 
 func (*dialer) requests() <-chan request { return nil }
@@ -59,17 +59,17 @@ func (*dialer) outdates(request) bool    { return false }
 func (*dialer) replaced() bool           { return false }
 func (*dialer) leave()                   {}
 
-// connect tries each way once.
+// connect tries each pair once.
 func (d *dialer) connect(ctx context.Context, s *session) (*cm.Conn, error) {
 	var failures []error
-	for i, w := range d.ways {
-		conn, err := d.try(ctx, s, w)
+	for i, pair := range d.portPairs {
+		conn, err := d.try(ctx, s, pair)
 		if reject, ok := errors.AsType[*cm.RejectError](err); errors.Is(err, cm.ErrStale) || ok && reject.Reason == wire.RejectStaleConnection {
-			conn, err = d.try(ctx, s, w) // the refusal has cleared what a lost DREQ left behind
+			conn, err = d.try(ctx, s, pair) // the refusal has cleared what a lost DREQ left behind
 		}
 		switch {
 		case err == nil:
-			d.ways = slices.Concat(d.ways[i+1:], d.ways[:i+1])
+			d.portPairs = slices.Concat(d.portPairs[i+1:], d.portPairs[:i+1])
 			return conn, nil
 		case isForgotten(err):
 			return nil, err
@@ -83,7 +83,7 @@ func (d *dialer) connect(ctx context.Context, s *session) (*cm.Conn, error) {
 	return nil, fmt.Errorf("%w: %w", ErrNoPath, errors.Join(failures...))
 }
 
-// reconnect goes round the ways, as the subnet manager needs time to route around a fault.
+// reconnect goes round the pairs, as the subnet manager needs time to route around a fault.
 func (d *dialer) reconnect(ctx context.Context, s *session) (*cm.Conn, error) {
 	deadline := time.Now().Add(s.config.FailoverTimeout)
 	for {
@@ -99,16 +99,16 @@ func (d *dialer) reconnect(ctx context.Context, s *session) (*cm.Conn, error) {
 	}
 }
 
-func (d *dialer) try(ctx context.Context, s *session, w way) (*cm.Conn, error) {
-	path, err := w.from.resolve(ctx, w.to)
+func (d *dialer) try(ctx context.Context, s *session, pair portPair) (*cm.Conn, error) {
+	path, err := pair.from.resolve(ctx, pair.to)
 	if err != nil {
 		return nil, err
 	}
 	if s.conn != nil {
 		d.hello.Attempt++
 	}
-	return s.handshake(ctx, w.from, d.hello, func(ctx context.Context, params cm.Params) (*cm.Conn, hello, error) {
-		conn, err := w.from.CM.Dial(ctx, cm.Destination{Service: d.service, Path: path}, params)
+	return s.handshake(ctx, pair.from, d.hello, func(ctx context.Context, params cm.Params) (*cm.Conn, hello, error) {
+		conn, err := pair.from.CM.Dial(ctx, cm.Destination{Service: d.service, Path: path}, params)
 		if err != nil {
 			return nil, hello{}, err
 		}

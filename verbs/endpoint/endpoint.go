@@ -45,16 +45,16 @@ type Endpoint struct {
 	config  Config
 	closing sync.Once
 
-	mu      sync.Mutex
-	changed chan struct{} // made by a waiter, and closed by wake
-	status  Status
-	cause   error    // why the state is Disconnected
-	session *session // the latest
-	queue   *queue   // which a running session alone may replace
-	limit   int      // the message size that both sides take
-	inbox   [][]byte
-	flushed *FlushedError // not yet reported
-	litter  error         // from freeing a queue, for Close to report
+	mu         sync.Mutex
+	changed    chan struct{} // made by a waiter, and closed by wake
+	status     Status
+	cause      error    // why the state is Disconnected
+	session    *session // the latest
+	queue      *queue   // which a running session alone may replace
+	limit      int      // the message size that both sides take
+	inbox      [][]byte
+	flushed    *FlushedError // not yet reported
+	cleanupErr error         // from freeing a queue, for Close to report
 }
 
 // New returns an idle endpoint. It makes its QP when it knows its port.
@@ -128,7 +128,7 @@ func (e *Endpoint) Close() (err error) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.dropQueue()
-		e.inbox, e.flushed, err = nil, nil, e.litter
+		e.inbox, e.flushed, err = nil, nil, e.cleanupErr
 	})
 	return err
 }
@@ -148,7 +148,7 @@ func (e *Endpoint) enter(state State, cause error) {
 
 func (e *Endpoint) dropQueue() {
 	if e.queue != nil {
-		e.litter = errors.Join(e.litter, e.queue.close())
+		e.cleanupErr = errors.Join(e.cleanupErr, e.queue.close())
 		e.queue, e.status.QP = nil, 0
 	}
 }
