@@ -60,9 +60,9 @@ type Pipeline[T any] struct {
 
 	results      ring.Queue[mad.Result[*pace.Request[T]]]
 	spare        []*pace.Request[T]
-	lastAnswer   time.Time // zero until a request is answered
+	answers      int
 	lastAnswered T
-	lastPing     time.Time // that was answered
+	lastHeard    time.Time // of an answer, also to a ping
 	timer        *time.Timer
 	scratch      [mad.Size]byte
 }
@@ -143,7 +143,8 @@ func (p *Pipeline[T]) receive(ctx context.Context, now time.Time) {
 		p.results.Push(done)
 		switch outcome {
 		case pace.Answered:
-			p.lastAnswer, p.lastAnswered, silence = now, done.Tag.Value, nil
+			p.answers++
+			p.lastHeard, p.lastAnswered, silence = now, done.Tag.Value, nil
 		case pace.TimedOut:
 			if p.doubtsFabric(now) {
 				silence = done.Err
@@ -185,20 +186,25 @@ func outcomeOf(err error) pace.Outcome {
 	return pace.Withdrawn
 }
 
-// doubtsFabric reports whether a timeout is a reason to ping.
+// doubtsFabric reports whether a timeout is a reason to ping: nothing has
+// answered for half a cycle, and work is queued or most of it is unanswered.
 func (p *Pipeline[T]) doubtsFabric(now time.Time) bool {
-	quiet := min(now.Sub(p.lastAnswer), now.Sub(p.lastPing))/time.Duration(p.config.Policy.Tries) >= p.config.Policy.Timeout/2
-	matters := p.policy.Queued() > 0 || p.lastAnswer.IsZero() && p.calls.Len() > 0
+	quiet := now.Sub(p.lastHeard)/time.Duration(p.config.Policy.Tries) >= p.config.Policy.Timeout/2
+	matters := p.policy.Queued() > 0 || p.calls.Len() > p.answers
 	return quiet && (matters || p.config.AlwaysPing)
 }
 
 // ping reports false if the local port is silent, and so is the node that answered last.
 func (p *Pipeline[T]) ping(ctx context.Context) bool {
 	timeout := max(p.config.Policy.Timeout/pingTries, p.policy.Overdue(), minPingTimeout)
-	pings := mad.NewPipeline[struct{}](p.service, mad.PipelineConfig{Policy: mad.Policy{Timeout: timeout, Tries: pingTries}, Window: 2})
+	pings := mad.NewPipeline[struct{}](p.service, mad.PipelineConfig{Policy: mad.Policy{Timeout: timeout, Tries: pingTries}, Window: 3})
 	defer pings.Close()
-	asked := []*T{nil}
-	if !p.lastAnswer.IsZero() {
+	// A lost SMP to the local port gets no timeout report, so its tries take twice
+	// as long. The port is asked twice at once instead, and for no longer than others.
+	limited, cancel := context.WithTimeout(ctx, pingTries*timeout)
+	defer cancel()
+	asked := []*T{nil, nil}
+	if p.answers > 0 {
 		asked = append(asked, &p.lastAnswered)
 	}
 	for _, answered := range asked {
@@ -209,12 +215,13 @@ func (p *Pipeline[T]) ping(ctx context.Context) bool {
 		}
 		pings.Submit(to, p.scratch[:], struct{}{})
 	}
-	for done, ok := pings.Next(ctx); ok; done, ok = pings.Next(ctx) {
+	for done, ok := pings.Next(limited); ok; done, ok = pings.Next(limited) {
 		if done.Err == nil {
 			done.Response.Release()
 		}
-		if outcomeOf(done.Err) != pace.TimedOut {
-			p.lastPing = time.Now()
+		silent := errors.Is(done.Err, mad.ErrTimeout) || errors.Is(done.Err, context.DeadlineExceeded)
+		if !silent || ctx.Err() != nil {
+			p.lastHeard = time.Now()
 			return true
 		}
 	}
