@@ -109,10 +109,10 @@ func (t *tap) Port(ctx context.Context) (mad.Port, error) {
 // learnLID reads a port again that had no LID, once its traffic shows that it has one.
 func (t *tap) learnLID(packets []mad.Packet) {
 	t.mu.Lock()
-	unknown := t.port.LID == 0
+	unknown := !t.port.LID.IsUnicast() // 0, or 65535 on mlx5
 	t.mu.Unlock()
 	if unknown && slices.ContainsFunc(packets, func(p mad.Packet) bool { return p.Addr.LID.IsUnicast() }) {
-		_, _ = t.Port(context.Background()) // after a failure the LID is still recorded as zero
+		_, _ = t.Port(context.Background()) // after a failure the LID is recorded as it was
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // checkManagers asks each port that advertises a subnet manager, since an SA knows only of its own master.
-func (s *Survey) checkManagers(ctx context.Context, smp *qp0.Client) (findings []Finding, _ error) {
+func (s *Survey) checkManagers(ctx context.Context, smp *qp0.Client) ([]Finding, error) {
 	var candidates []*Port
 	pipeline := qp0.NewPipeline[int](smp, qp0.PipelineConfig{})
 	defer pipeline.Close()
@@ -40,8 +40,12 @@ func (s *Survey) checkManagers(ctx context.Context, smp *qp0.Client) (findings [
 	case len(masters) == 0:
 		return []Finding{finding(NoMaster, candidates[0], "%d ports advertise a subnet manager, and none answers as master", len(candidates))}, nil
 	}
-	for _, rival := range masters[1:] {
+	return s.checkRivals(masters), nil
+}
+
+func (s *Survey) checkRivals(masters []*Port) (findings []Finding) {
+	for _, rival := range masters[min(1, len(masters)):] {
 		findings = append(findings, finding(SeveralMasters, rival, "is a master subnet manager, and so is %s", s.describe(masters[0])))
 	}
-	return findings, nil
+	return findings
 }

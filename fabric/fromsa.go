@@ -16,7 +16,15 @@ var errInconsistent = errors.New("the SA's tables disagree (did the subnet chang
 // such as a virtual function. It is what the subnet manager last saw, less what
 // partitions hide from this port, and shows FDR10 as QDR.
 func FromSA(ctx context.Context, client *sa.Client) (*Topology, error) {
-	b := saBuilder{topology: new(Topology), byLID: map[mad.LID]*Port{}, endPorts: map[*Port]wire.PortInfo{}}
+	b, err := readSA(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return b.topology, nil
+}
+
+func readSA(ctx context.Context, client *sa.Client) (*saBuilder, error) {
+	b := &saBuilder{topology: new(Topology), byLID: map[mad.LID]*Port{}, endPorts: map[*Port]wire.PortInfo{}}
 	if err := forEachRecord(ctx, client, "nodes", b.addNode); err != nil {
 		return nil, err
 	}
@@ -31,7 +39,7 @@ func FromSA(ctx context.Context, client *sa.Client) (*Topology, error) {
 	}
 	b.finishPorts()
 	b.topology.Origin = b.byLID[client.Port().LID]
-	return b.topology, nil
+	return b, nil
 }
 
 func forEachRecord[T any, P wire.Record[T]](ctx context.Context, client *sa.Client, table string, use func(*T) error) error {

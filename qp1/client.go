@@ -50,7 +50,10 @@ func (c *Client) Addr(lid mad.LID, sl mad.SL, gid mad.GID) mad.Addr {
 	addr := mad.Addr{LID: lid, QP: 1, SL: sl}
 	addr.PKeyIndex, _ = port.PKeyIndex(mad.DefaultPKey) // or else 0, as the kernel has it
 	if port.NeedsGRH {
-		addr.GRH = mad.GRH{GID: gid, HopLimit: defaultHopLimit}
+		addr.GRH.GID = gid // with a hop limit of 0, as the kernel addresses the SA
+		if !lid.IsUnicast() {
+			addr.GRH.HopLimit = defaultHopLimit // RoCE, which may cross IP routers
+		}
 	}
 	return addr
 }

@@ -43,6 +43,12 @@ func (r resender) redirect(data []byte, to mad.Addr) (mad.Addr, bool) {
 	next := to
 	next.SL, next.QP = info.RedirectSL, cmp.Or(info.RedirectQP, to.QP)
 	switch {
+	case info.RedirectLID != 0 && info.RedirectLID != to.LID && info.RedirectGID.IsZero() && to.GRH.GID.GUID() != wellknown.SAGUID:
+		// Our GRH names the first port, so the second would drop the packet.
+		if r.client.Port().NeedsGRH {
+			return to, false
+		}
+		next.LID, next.GRH = info.RedirectLID, mad.GRH{}
 	case info.RedirectLID != 0:
 		next.LID = info.RedirectLID
 	case !info.RedirectGID.IsZero() && to.GRH.GID.IsZero():
@@ -50,7 +56,7 @@ func (r resender) redirect(data []byte, to mad.Addr) (mad.Addr, bool) {
 	}
 	if !info.RedirectGID.IsZero() {
 		next.GRH = mad.GRH{
-			GID: info.RedirectGID, HopLimit: defaultHopLimit,
+			GID: info.RedirectGID, LocalIndex: to.GRH.LocalIndex, HopLimit: defaultHopLimit,
 			TrafficClass: info.RedirectTrafficClass, FlowLabel: info.RedirectFlowLabel,
 		}
 	}

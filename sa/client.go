@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1"
@@ -16,9 +17,6 @@ import (
 
 // ErrNoSM is wrapped by the error for a port through which no SA can be reached yet.
 var ErrNoSM = errors.New("no subnet manager is reachable")
-
-// wellKnownGUID addresses the SA where a GRH is needed.
-const wellKnownGUID mad.GUID = 0x0200000000000002
 
 // Config sets up a [Client].
 type Config struct {
@@ -100,7 +98,7 @@ func (c *Client) refresh(ctx context.Context) (mad.Port, error) {
 }
 
 func (c *Client) aim(port mad.Port) {
-	addr := c.general.Addr(port.SMLID, port.SMSL, port.GID.Prefix().GID(wellKnownGUID))
+	addr := c.general.Addr(port.SMLID, port.SMSL, port.GID.Prefix().GID(wellknown.SAGUID))
 	if c.config.PKeyIndex != nil {
 		addr.PKeyIndex = *c.config.PKeyIndex
 	}

@@ -17,7 +17,7 @@ import (
 
 // Listen implements [mad.Transport]. A method has one owner among all
 // processes and the kernel, whose ib_cm module owns the CM class's Send.
-// Without QP0, the error for an SMP class wraps errors.ErrUnsupported.
+// Without QP0, as on a virtual function, the error for an SMP class wraps errors.ErrUnsupported.
 func (t *Transport) Listen(route mad.Route) (io.Closer, error) {
 	if err := route.Validate(); err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (t *Transport) register(r registration) (agentID, error) {
 	case r.qpn == 0 && errors.Is(err, fs.ErrPermission):
 		err = fmt.Errorf("%w: this process is not allowed QP0: %w", errors.ErrUnsupported, err)
 	case errors.Is(err, syscall.EPROTONOSUPPORT):
-		err = fmt.Errorf("%w: the port has no QP%d (RoCE ports and virtual functions lack QP0)", errors.ErrUnsupported, r.qpn)
+		err = fmt.Errorf("%w: the port has no QP%d (RoCE ports lack QP0)", errors.ErrUnsupported, r.qpn)
 	case errors.Is(err, syscall.ENOMEM):
 		err = fmt.Errorf("%w: the kernel allows 32 agents on a transport, and 8 OUIs in a class: %w", mad.ErrLimit, err)
 	}

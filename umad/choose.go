@@ -19,8 +19,9 @@ var (
 )
 
 // Choose returns the port that [Open] would open. Among the usable ports that
-// config allows, it prefers InfiniBand, then the state nearest to Active, then
-// a port that has a subnet manager, and then the first that [Ports] lists.
+// config allows, it prefers InfiniBand to Omni-Path and RoCE, then the state
+// nearest to Active, then a port that is no virtual function, then one that has
+// a subnet manager, and then the first that [Ports] lists.
 func Choose(config Config) (LocalPort, error) { return thisHost.choose(config) }
 
 func (h *host) choose(config Config) (LocalPort, error) {
@@ -44,7 +45,13 @@ func (h *host) choose(config Config) (LocalPort, error) {
 	if allowed[0].Problem != nil {
 		return LocalPort{}, &noPortError{ports: allowed}
 	}
-	return allowed[0], nil
+	best := allowed[0]
+	if best.Limitation == limitVirtual && config.Device != "" {
+		if _, paired := h.otherHalf(best); paired { // on a device that was not listed
+			best.Limitation = ""
+		}
+	}
+	return best, nil
 }
 
 // merits ranks a port, by its weightiest quality first.
@@ -55,7 +62,10 @@ func merits(p LocalPort) []int {
 		}
 		return 0
 	}
-	return []int{point(p.Problem == nil), point(p.LinkLayer == InfiniBand), int(min(p.State, mad.PortActive)), point(p.SMLID != 0)}
+	return []int{
+		point(p.Problem == nil), point(p.LinkLayer == InfiniBand), point(!p.omniPath),
+		int(min(p.State, mad.PortActive)), point(p.Limitation == ""), point(p.SMLID != 0),
+	}
 }
 
 func (c Config) allows(p LocalPort) bool {

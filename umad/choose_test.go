@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 
@@ -33,6 +35,7 @@ type machine struct {
 func newMachine() *machine {
 	m := &machine{files: fstest.MapFS{}}
 	m.class, m.access = m.files, func(string) error { return nil }
+	m.write, m.writeTorn = (*os.File).Write, func(uintptr, []byte) error { return syscall.EFAULT }
 	return m.set("infiniband_mad/abi_version", "5")
 }
 
@@ -180,5 +183,29 @@ func TestPortReadsPKeysAndPrefixAfresh(t *testing.T) {
 	m.remove("infiniband/a")
 	if _, err := transport.Port(t.Context()); !errors.Is(err, mad.ErrDeviceGone) {
 		t.Errorf("after removal: %v", err)
+	}
+}
+
+func TestLimitedPortsArePassedOverAndSayWhy(t *testing.T) {
+	virtual := attrs{"cap_mask": "0xa751ec48", "gids/0": "fe80::9"}
+	renamed := newMachine().add("ib0", 1, nil).set("infiniband/ib0/device/uevent", "DRIVER=hfi1\nPCI_CLASS=20800")
+	for name, c := range map[string]struct {
+		machine       *machine
+		chosen, first string // the first port's limitation
+	}{
+		"a virtual function":      {newMachine().add("mlx5_0", 1, virtual).add("mlx5_1", 1, nil), "mlx5_1", limitVirtual},
+		"a lone virtual function": {newMachine().add("mlx5_0", 1, virtual).add("mlx5_1", 1, down), "mlx5_0", limitVirtual},
+		"Omni-Path":               {newMachine().add("hfi1_0", 1, nil).add("mlx5_1", 1, initial), "mlx5_1", limitOmniPath},
+		"Omni-Path, renamed":      {renamed.add("mlx5_1", 1, virtual), "mlx5_1", limitOmniPath},
+		"half of a pair is no VF": {newMachine().add("mlx5_0", 1, virtual).add("mlx5_1", 1, nil).add("smi0", 1, attrs{"gids/0": "fe80::9"}), "mlx5_0", ""},
+	} {
+		if p, err := c.machine.choose(Config{}); err != nil || p.Device != c.chosen {
+			t.Errorf("%s: chose %v, %v; want %s", name, p, err, c.chosen)
+		}
+		ports, _ := c.machine.ports("")
+		named, err := c.machine.choose(Config{Device: ports[0].Device})
+		if err != nil || ports[0].Limitation != c.first || named.Limitation != c.first {
+			t.Errorf("%s: listed with %q, and by name %q, %v; want %q", name, ports[0].Limitation, named.Limitation, err, c.first)
+		}
 	}
 }

@@ -13,4 +13,6 @@ type host struct {
 	access      func(node string) error
 	openNode    func(node string) (*os.File, error)
 	ioctl       func(fd uintptr, request ioctl, arg unsafe.Pointer) error
+	write       func(node *os.File, packet []byte) (int, error)
+	writeTorn   func(fd uintptr, start []byte) error // writes a packet of which only the start can be read
 }

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/madstack/madstack/mad"
 )
 
 // errNoGID refuses a packet whose source GID index is empty.
@@ -26,6 +28,23 @@ var thisHost = &host{
 		}
 		return nil
 	},
+	write:     (*os.File).Write,
+	writeTorn: writeTorn,
+}
+
+// writeTorn puts start just before a page that cannot be read, and writes a whole packet from there.
+func writeTorn(fd uintptr, start []byte) error {
+	page := os.Getpagesize()
+	memory, err := unix.Mmap(-1, 0, 2*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return err
+	}
+	packet := memory[page-len(start):][:headerSize+mad.Size]
+	copy(packet, start)
+	if err = unix.Mprotect(memory[page:], unix.PROT_NONE); err == nil {
+		_, err = unix.Write(int(fd), packet)
+	}
+	return errors.Join(err, unix.Munmap(memory))
 }
 
 // watchAll returns a file that is readable whenever one of the devices is.

@@ -33,10 +33,18 @@ type LocalPort struct {
 	GUID          mad.GUID
 	// Problem says why the port cannot be opened, and what to do. It is nil if it can.
 	Problem error
+	// Limitation says what the port cannot do, which makes [Choose] prefer another. It is empty for most.
+	Limitation string
 
 	nodeNumber string // the N of umadN and issmN
 	noSMPs     bool   // it has IsSMDisabled, so any SMPs are for another device
+	omniPath   bool
 }
+
+const (
+	limitVirtual  = "a virtual function (IsSMDisabled), which can ask the SA but send no SMPs"
+	limitOmniPath = "Omni-Path, whose management differs from InfiniBand's"
+)
 
 // String returns the device's name and the port's number.
 func (p LocalPort) String() string { return mad.Port{Device: p.Device, Number: p.Number}.String() }
@@ -64,13 +72,13 @@ func (h *host) ports(device string) ([]LocalPort, error) {
 	nodes, noNodes := h.nodeNumbers()
 	var ports []LocalPort
 	for _, device := range devices {
-		dir := h.dir("infiniband", device)
+		dir, omniPath := h.dir("infiniband", device), h.isOmniPath(device)
 		for _, name := range dir.list("ports") {
 			number, err := strconv.ParseUint(name, 10, 8)
 			if err != nil {
 				continue
 			}
-			p := LocalPort{Device: device, Number: uint8(number), nodeNumber: nodes[portName{device, uint8(number)}]}
+			p := LocalPort{Device: device, Number: uint8(number), nodeNumber: nodes[portName{device, uint8(number)}], omniPath: omniPath}
 			unread := h.describe(&p)
 			p.Problem = cmp.Or(unreadable(unread), noNodes, h.problem(p))
 			ports = append(ports, p)
@@ -79,7 +87,26 @@ func (h *host) ports(device string) ([]LocalPort, error) {
 			ports = append(ports, LocalPort{Device: device, Problem: unreadable(dir.err)})
 		}
 	}
+	noteLimitations(ports)
 	return ports, nil
+}
+
+// noteLimitations does not take half of a pair for a virtual function, though both have IsSMDisabled.
+func noteLimitations(ports []LocalPort) {
+	takesSMPs := map[mad.GUID]bool{}
+	for _, p := range ports {
+		if p.LinkLayer == InfiniBand && !p.noSMPs {
+			takesSMPs[p.GUID] = true
+		}
+	}
+	for i, p := range ports {
+		switch {
+		case p.omniPath:
+			ports[i].Limitation = limitOmniPath
+		case p.LinkLayer == InfiniBand && p.noSMPs && !takesSMPs[p.GUID]:
+			ports[i].Limitation = limitVirtual
+		}
+	}
 }
 
 func unreadable(err error) error {

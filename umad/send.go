@@ -32,10 +32,13 @@ type sender struct {
 	rmppClient client
 	listeners  []listener
 	takesLIDs  [2]bool // by QP: a packet with no GRH has been accepted
+	probed     bool    // whether needsGRH is known
+	needsGRH   bool
 }
 
 // Send implements [mad.Transport]. It never waits: the kernel queues without
-// bound. Without QP0, the error for an SMP wraps errors.ErrUnsupported.
+// bound. Where the port sends no SMPs, as on a virtual function or RoCE, the
+// error for one wraps errors.ErrUnsupported.
 func (t *Transport) Send(packets []mad.Packet) (int, error) {
 	t.sender.mu.Lock()
 	defer t.sender.mu.Unlock()
@@ -77,9 +80,12 @@ func (t *Transport) send(p *mad.Packet) error {
 	} else {
 		clear(f.data[copy(f.data[:], p.Data):mad.Size])
 	}
-	_, err = t.file.Write(out)
+	_, err = t.host.write(t.file, out)
 	if err == nil && f.header.hasGRH == 0 {
 		t.sender.takesLIDs[h.Class.QP()] = true
+	}
+	if h.Class.QP() == 0 && errors.Is(err, syscall.EPERM) {
+		return noSMPsError{"its driver forbids QP0, as on a virtual function"}
 	}
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errNoGID) {
 		return t.whyRefused(h, p.Addr, out[headerSize:], err)
@@ -118,8 +124,15 @@ func (t *Transport) whyRefused(h mad.Header, to mad.Addr, data []byte, refusal e
 		}
 	case t.local.LinkLayer == Ethernet:
 		return errors.New("a RoCE port has no LIDs: address the packet by GID")
-	case !t.sender.takesLIDs[h.Class.QP()]:
-		// Nothing like it can be outstanding. sysfs does not show which ports demand a GRH.
+	case t.sender.takesLIDs[h.Class.QP()]:
+	// In the cases below, nothing like the packet can be outstanding.
+	case h.Class.QP() == 0 && t.needsGRH():
+		return noSMPsError{"it demands a GRH, as some virtual functions do"}
+	case h.Class.QP() == 0:
+		return noSMPsError{"its driver refuses QP0, as on a virtual function"}
+	case t.needsGRH():
+		return fmt.Errorf("the port takes no packet without a GRH: give the GID of %v too: %w", to, refusal)
+	default:
 		return fmt.Errorf("the kernel refused the packet (some virtual functions take none without a GRH): %w", refusal)
 	}
 	if rmpp.IsActive(data) && !t.config.KernelRMPP || !errors.Is(refusal, syscall.EINVAL) {

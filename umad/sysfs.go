@@ -91,23 +91,19 @@ func (d *sysDir) list(name string) []string {
 }
 
 // readPort reads what may have changed since p was listed.
-func (h *host) readPort(p LocalPort) (mad.Port, error) {
+func (h *host) readPort(p LocalPort, pkeys *pkeyCache) (mad.Port, error) {
 	d := h.dirOf(p)
 	port := mad.Port{
-		Device:   p.Device,
-		Number:   p.Number,
-		State:    mad.PortState(d.number("state", 8)),
-		GID:      d.gid(0),
-		LID:      d.lid("lid"),
-		LMC:      uint8(d.number("lid_mask_count", 3)),
-		SMLID:    d.lid("sm_lid"),
-		SMSL:     mad.SL(d.number("sm_sl", 4)),
-		NeedsGRH: p.LinkLayer == Ethernet,
+		Device: p.Device,
+		Number: p.Number,
+		State:  mad.PortState(d.number("state", 8)),
+		GID:    d.gid(0),
+		LID:    d.lid("lid"),
+		LMC:    uint8(d.number("lid_mask_count", 3)),
+		SMLID:  d.lid("sm_lid"),
+		SMSL:   mad.SL(d.number("sm_sl", 4)),
 	}
-	port.PKeys = make([]mad.PKey, len(d.list("pkeys")))
-	for i := range port.PKeys {
-		port.PKeys[i] = mad.PKey(d.number("pkeys/"+strconv.Itoa(i), 16))
-	}
+	port.PKeys = pkeys.get(d, port)
 	return port, d.err
 }
 
@@ -124,6 +120,12 @@ func (h *host) describe(p *LocalPort) error {
 		p.Rate = shortRate(d.optional("rate"))
 	}
 	return d.err
+}
+
+// isOmniPath goes by the driver, because such a port gives its link layer as InfiniBand and udev may rename it.
+func (h *host) isOmniPath(device string) bool {
+	return strings.HasPrefix(device, "hfi1_") ||
+		slices.Contains(strings.Fields(h.dir("infiniband", device).optional("device/uevent")), "DRIVER=hfi1")
 }
 
 // shortRate turns "100 Gb/sec (4X EDR)" into "4x EDR".

@@ -57,7 +57,8 @@ type Transport struct {
 	closed atomic.Bool
 
 	pair  *pair // nil unless SMPs have a device of their own
-	noSMI error // why that device cannot be used, if there is one
+	noSMI error // why SMPs cannot be sent, if that was known on opening
+	pkeys pkeyCache
 
 	sender   sender
 	receiver receiver
@@ -80,7 +81,11 @@ func (h *host) open(config Config) (*Transport, error) {
 	if other, ok := h.otherHalf(local); ok {
 		return h.openPair(config, local, other)
 	}
-	return h.openDevice(config, local)
+	t, err := h.openDevice(config, local)
+	if err == nil && local.noSMPs {
+		t.noSMI = noSMPsError{"it is a virtual function (IsSMDisabled)"}
+	}
+	return t, err
 }
 
 func (h *host) openDevice(config Config, local LocalPort) (*Transport, error) {
@@ -101,7 +106,8 @@ func (h *host) openDevice(config Config, local LocalPort) (*Transport, error) {
 }
 
 // Port implements [mad.Transport]. It reads sysfs each time, because the
-// device gives no notice of a new LID or subnet manager.
+// device gives no notice of a new LID or subnet manager. A P_Key that is changed,
+// removed or added in the next free entry shows at once, and any other within 10 s.
 func (t *Transport) Port(ctx context.Context) (mad.Port, error) {
 	if err := ctx.Err(); err != nil {
 		return mad.Port{}, err
@@ -109,13 +115,16 @@ func (t *Transport) Port(ctx context.Context) (mad.Port, error) {
 	if t.closed.Load() {
 		return mad.Port{}, t.failure("read", net.ErrClosed)
 	}
-	port, err := t.host.readPort(t.local)
+	port, err := t.host.readPort(t.local, &t.pkeys)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: %w", mad.ErrDeviceGone, err)
 	}
 	if err != nil {
 		return mad.Port{}, fmt.Errorf("read %v: %w", t.local, err)
 	}
+	t.sender.mu.Lock()
+	defer t.sender.mu.Unlock()
+	port.NeedsGRH = t.needsGRH()
 	return port, nil
 }
 
@@ -167,6 +176,15 @@ func (t *Transport) failure(action string, err error) error {
 	}
 	return fmt.Errorf("%s %v: %w", action, t.local, err)
 }
+
+// A noSMPsError says why a port sends no SMPs. It wraps errors.ErrUnsupported.
+type noSMPsError struct{ cause string }
+
+func (e noSMPsError) Error() string {
+	return e.cause + ", so it cannot send subnet management packets (SMPs): use a physical InfiniBand port, or ask the SA"
+}
+
+func (noSMPsError) Unwrap() error { return errors.ErrUnsupported }
 
 // closeOnce closes a file that may be nil, or closed already.
 func closeOnce(f *os.File) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/qp1/pm"
+	"github.com/madstack/madstack/sa"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -22,7 +23,8 @@ func (a *app) checkCommand() *cobra.Command {
 		Long: `Find what is wrong with the fabric: slow and inactive links, error counters,
 silent nodes, duplicate GUIDs or LIDs, and no master subnet manager or several.
 
-It changes nothing. The exit status is 0 for a healthy fabric, and 3 with findings.`,
+It changes nothing. The exit status is 0 for a healthy fabric, and 3 with findings.
+On a virtual function it checks what the SA shows, which is partial: the status is 3.`,
 		Example: `  madtool --sim fattree:4,2 check
   madtool check --interval 30s         # only errors that are still growing
   madtool check --against saved.topo   # also missing, new and moved cables`,
@@ -48,6 +50,11 @@ It changes nothing. The exit status is 0 for a healthy fabric, and 3 with findin
 
 func (a *app) check(ctx context.Context, t *target, config fabric.CheckConfig) error {
 	survey, err := a.survey(ctx, t)
+	fromSA := errors.Is(err, errors.ErrUnsupported)
+	var client *sa.Client
+	if fromSA {
+		client, err = a.saInPlaceOfSMPs(ctx, t, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -55,7 +62,18 @@ func (a *app) check(ctx context.Context, t *target, config fabric.CheckConfig) e
 	if err != nil {
 		return err
 	}
-	findings, checkErr := survey.Check(ctx, a.smpClient(t), counters, config)
+	var topology *fabric.Topology
+	var findings []fabric.Finding
+	var checkErr error
+	if fromSA {
+		topology, findings, checkErr = fabric.CheckFromSA(ctx, client, counters, t.names, config)
+	} else {
+		topology = survey.Topology
+		findings, checkErr = survey.Check(ctx, a.smpClient(t), counters, config)
+	}
+	if topology == nil {
+		return checkErr
+	}
 	if _, err := printRows(a, findingLayout(t.names), func(yield func(fabric.Finding, error) bool) {
 		for _, f := range findings {
 			if !yield(f, nil) {
@@ -69,12 +87,16 @@ func (a *app) check(ctx context.Context, t *target, config fabric.CheckConfig) e
 		return err
 	}
 	cables := 0
-	for range survey.Links() {
+	for range topology.Links() {
 		cables++
 	}
-	size := fmt.Sprintf("%d nodes and %d cables", len(survey.Nodes), cables)
+	size := fmt.Sprintf("%d nodes and %d cables", len(topology.Nodes), cables)
 	switch len(findings) {
 	case 0:
+		if fromSA {
+			return withStatus(exitPartial, fmt.Errorf("no findings in %s, but the check is partial: the SA does not show duplicate GUIDs, "+
+				"changes that the subnet manager has missed, or other partitions; run it on a physical port", size))
+		}
 		if a.options.format == output.Table {
 			_, err = fmt.Fprintln(a.stdout, "healthy: no findings in", size)
 			return err

@@ -17,7 +17,8 @@ func (a *app) portsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "ports",
 		Short: "List the local ports, and which would be chosen",
-		Long: `List the local ports, which of them madtool would use, and why any cannot be used.
+		Long: `List the local ports, which of them madtool would use, and why any cannot be used
+or is passed over.
 
 With --sim or --ibsim, show the simulated port that madtool attaches to.`,
 		Example: `  madtool ports
@@ -96,6 +97,7 @@ func (a *app) printPorts(ports []umad.LocalPort, chosen *umad.LocalPort) error {
 			}
 			return p.Problem.Error()
 		}),
+		output.Text("limitation", func(p port) string { return p.Limitation }),
 	}}
 	_, err := printRows(a, layout, output.Slice(ports))
 	return err

@@ -42,8 +42,7 @@ func (a *app) topologyAndGaps(ctx context.Context, t *target) (*fabric.Topology,
 	if !errors.Is(refused, errors.ErrUnsupported) {
 		return nil, nil, refused
 	}
-	a.notef("this port has no QP0, so the topology is what the SA knows")
-	client, err := sa.NewClient(ctx, t.service, sa.Config{SMKey: a.options.smKey})
+	client, err := a.saInPlaceOfSMPs(ctx, t, refused)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,6 +52,16 @@ func (a *app) topologyAndGaps(ctx context.Context, t *target) (*fabric.Topology,
 	}
 	topology.Names = t.names
 	return topology, nil, nil
+}
+
+// saInPlaceOfSMPs returns a client for a port that has refused an SMP. Without an SA, the error gives both causes.
+func (a *app) saInPlaceOfSMPs(ctx context.Context, t *target, refused error) (*sa.Client, error) {
+	client, err := sa.NewClient(ctx, t.service, sa.Config{SMKey: a.options.smKey})
+	if err != nil {
+		return nil, errors.Join(refused, err)
+	}
+	a.notef("this port has no QP0, so the topology is what the SA knows")
+	return client, nil
 }
 
 func (a *app) noteGaps(t *target, gaps []fabric.Gap) {

@@ -122,7 +122,7 @@ func acceptorAttrs(request *wire.CMRequest, reply *wire.CMReply, from mad.Addr, 
 	if request.LocalLID.IsUnicast() && request.RemoteLID.IsUnicast() {
 		peer.LID, peer.PathBits = request.LocalLID, pathBits(port, request.RemoteLID)
 	}
-	if peer.GRH = (mad.GRH{}); request.HopLimit > 1 || port.NeedsGRH {
+	if peer.GRH = (mad.GRH{}); request.HopLimit > 0 || port.NeedsGRH {
 		peer.GRH = mad.GRH{
 			GID: request.LocalGID, LocalIndex: from.GRH.LocalIndex, HopLimit: request.HopLimit,
 			TrafficClass: request.TrafficClass, FlowLabel: request.FlowLabel,

@@ -40,7 +40,7 @@ func (m *Manager) address(ctx context.Context, d *Destination) (mad.Addr, mad.Po
 	path.PKey = cmp.Or(path.PKey, mad.DefaultPKey)
 	index, ok := port.PKeyIndex(path.PKey)
 	to := mad.Addr{LID: path.DLID, QP: 1, SL: path.SL, PathBits: pathBits(port, path.SLID), PKeyIndex: index}
-	if path.HopLimit > 1 || port.NeedsGRH {
+	if path.HopLimit > 0 || port.NeedsGRH {
 		to.GRH = mad.GRH{
 			GID: path.DGID, LocalIndex: d.GIDIndex, HopLimit: path.HopLimit, TrafficClass: path.TrafficClass, FlowLabel: path.FlowLabel,
 		}

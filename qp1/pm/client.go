@@ -4,6 +4,9 @@
 // A reading has each counter at the greatest width that the port offers, gives
 // data in bytes, and leaves out what the port does not count. Only
 // [Client.Reset] ever clears a counter.
+//
+// Ports are named by LID. Where the local port demands a GRH, a client asks the
+// SA for the GID of each LID, once, and again after a failure.
 package pm
 
 import (
@@ -52,6 +55,7 @@ type Client struct {
 
 	mu    sync.Mutex
 	known map[mad.LID]abilities
+	addrs map[mad.LID]mad.Addr // only where the local port demands a GRH
 }
 
 // NewClient returns a client that borrows service.
@@ -60,7 +64,7 @@ func NewClient(ctx context.Context, service *mad.Service) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{service: service, general: general, known: map[mad.LID]abilities{}}, nil
+	return &Client{service: service, general: general, known: map[mad.LID]abilities{}, addrs: map[mad.LID]mad.Addr{}}, nil
 }
 
 // Read returns the counters of one port. The error wraps [mad.ErrTimeout] if
@@ -85,10 +89,15 @@ func (c *Client) reset(ctx context.Context, port Port) error {
 	if err := port.check(); err != nil {
 		return err
 	}
+	to := c.routes(ctx, []Port{port})(port.LID)
+	if to.err != nil {
+		return to.err
+	}
 	can, ok := c.recall(port.LID)
 	if !ok {
-		info, err := c.general.ClassPortInfo(ctx, c.addr(port.LID), mad.ClassPerf, classVersion)
+		info, err := c.general.ClassPortInfo(ctx, to.addr, mad.ClassPerf, classVersion)
 		if err != nil && !unsupported(err) {
+			c.forget(port.LID)
 			return err
 		}
 		can = abilitiesOf(&info)
@@ -97,7 +106,7 @@ func (c *Client) reset(ctx context.Context, port Port) error {
 	for _, attribute := range can.resets(port.Number) {
 		request := encode(mad.Set, attribute.AttrID())
 		attribute.Put(request[dataAt:])
-		response, err := c.service.Do(ctx, c.addr(port.LID), request[:], c.general.Policy())
+		response, err := c.service.Do(ctx, to.addr, request[:], c.general.Policy())
 		if err == nil {
 			response.Release()
 		} else if attribute.AttrID() == wire.AttrPortCounters || !unsupported(err) {
@@ -115,7 +124,11 @@ func encode(method mad.Method, id mad.AttrID) (request [mad.Size]byte) {
 
 func unsupported(err error) bool { return errors.Is(err, mad.StatusUnsupportedAttr) }
 
-func (c *Client) addr(lid mad.LID) mad.Addr { return c.general.Addr(lid, 0, mad.GID{}) }
+// isRefusal reports whether err is an answer, and not the lack of one.
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*mad.StatusError](err)
+	return refused
+}
 
 func (c *Client) recall(lid mad.LID) (abilities, bool) {
 	c.mu.Lock()
@@ -135,4 +148,5 @@ func (c *Client) forget(lid mad.LID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.known, lid)
+	delete(c.addrs, lid)
 }

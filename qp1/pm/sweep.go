@@ -1,8 +1,8 @@
 package pm
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -50,7 +50,7 @@ func (c *Client) ReadAll(ctx context.Context, ports []Port, config ReadConfig) i
 			Policy: *c.general.Policy(), Window: config.Window, Overdue: c.service.Config().Timeout / overdueDivisor,
 		})
 		defer s.calls.Close()
-		s.start()
+		s.start(c.routes(ctx, ports))
 		for {
 			for s.finished.Len() > 0 {
 				if r := s.finished.Pop(); !yield(r.index, r.Result) {
@@ -79,6 +79,7 @@ type sweep struct {
 // An agent is the state of one LID in a sweep.
 type agent struct {
 	lid      mad.LID
+	addr     mad.Addr
 	can      abilities
 	known    bool  // whether can is set
 	summed   bool  // whether it was asked for the sum of its ports
@@ -100,17 +101,18 @@ type request struct {
 	answers int        // that the agent had given before
 }
 
-func (s *sweep) start() {
+func (s *sweep) start(routeTo func(mad.LID) route) {
 	var agents []*agent
 	byLID := map[mad.LID]*agent{}
 	for i, port := range s.ports {
-		if err := port.check(); err != nil {
+		to := routeTo(port.LID)
+		if err := cmp.Or(port.check(), to.err); err != nil {
 			s.fail(i, err)
 			continue
 		}
 		a := byLID[port.LID]
 		if a == nil {
-			a = &agent{lid: port.LID}
+			a = &agent{lid: port.LID, addr: to.addr}
 			a.can, a.known = s.client.recall(a.lid)
 			agents, byLID[a.lid] = append(agents, a), a
 		}
@@ -160,13 +162,13 @@ func (s *sweep) submit(r request) {
 	}
 	r.answers = r.agent.answers
 	r.agent.inFlight++
-	s.calls.Submit(s.client.addr(r.agent.lid), get[:], r)
+	s.calls.Submit(r.agent.addr, get[:], r)
 }
 
 func (s *sweep) receive(answer mad.Result[request]) {
 	r, a, err := answer.Tag, answer.Tag.agent, answer.Err
 	a.inFlight--
-	_, refused := errors.AsType[*mad.StatusError](err)
+	refused := isRefusal(err)
 	if refused || err == nil {
 		a.answers++
 	}
