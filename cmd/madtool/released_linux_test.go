@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,10 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/madstack/madstack/capture"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
 
 // rowCommands has a command for each shape of row that madtool prints. Each must find some in the demo subnet.
@@ -74,7 +79,7 @@ func jsonKeys(path string, value any) (keys []string) {
 		}
 	case string:
 		return []string{path + ":string"}
-	case float64:
+	case float64, json.Number:
 		return []string{path + ":number"}
 	case bool:
 		return []string{path + ":bool"}
@@ -125,6 +130,37 @@ func TestReleasedNamesOfColumnsRemain(t *testing.T) {
 		keys.addOutput(t, "sa watch"+format, notices.Bytes())
 	}
 	keys.keeps(t, "keys.txt")
+}
+
+// A sink takes every packet.
+type sink struct{ mad.Transport }
+
+func (sink) OffloadsRMPP() bool                     { return false }
+func (sink) Port(context.Context) (mad.Port, error) { return mad.Port{LID: 1}, nil }
+func (sink) Send(packets []mad.Packet) (int, error) { return len(packets), nil }
+
+// The simulator lacks some attributes, so their keys come from a capture that has one of each.
+func TestReleasedNamesOfFieldsRemain(t *testing.T) {
+	var file bytes.Buffer
+	tap := must(capture.Tap(t.Context(), sink{}, &file, capture.TapConfig{}))
+	for _, attribute := range wire.All() {
+		for n := range 256 {
+			class := mad.Class(n)
+			if found, ok := wire.Lookup(class, attribute.ID); ok && found.Name == attribute.Name {
+				data := make([]byte, mad.Size)
+				mad.Header{Class: class, Version: 1, Method: mad.Set, Attr: attribute.ID}.Put(data)
+				must(tap.Send([]mad.Packet{{Addr: mad.Addr{LID: 2, QP: class.QP()}, Data: data}}))
+				break
+			}
+		}
+	}
+	decode := madtoolProcess(t, "decode - -o jsonl")
+	decode.Stdin = &file
+	keys := nameList{}
+	for _, row := range readJSONRows(t, bytes.NewReader(must(decode.Output()))) {
+		keys[fmt.Sprint(row["attribute"])] = jsonKeys("", row["fields"])
+	}
+	keys.keeps(t, "fields.txt")
 }
 
 func TestReleasedNamesOfMetricsRemain(t *testing.T) {

@@ -23,7 +23,7 @@ func (a *app) withSAUndone(ctx context.Context, keep bool, use func(*target, *sa
 		if !keep && ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 			err = nil
 		}
-		// The service's timeouts bound this, and a second Ctrl-C kills.
+		// The service's timeouts bound this, and after a signal so does cleanUpLimit.
 		undoErr := client.Close(context.WithoutCancel(ctx))
 		if undoErr != nil && errors.Is(err, errClosedPipe) {
 			return undoErr
