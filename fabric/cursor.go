@@ -101,7 +101,7 @@ func (c *cursor) portNumber() uint8 { return uint8(c.number("a port number", 1, 
 
 // lid reads a LID, and returns 0 for one that no port can have.
 func (c *cursor) lid() mad.LID {
-	if lid := mad.LID(c.number("a LID", 0, 0xffff)); lid.IsUnicast() {
+	if lid := mad.LID(c.literal("a LID", 0, 0xffff)); lid.IsUnicast() {
 		return lid
 	}
 	return 0

@@ -71,9 +71,13 @@ func (d *draft) add(n *draftNode) error {
 // addPorts counts ports before any memory is spent on them.
 func (d *draft) addPorts(count int) error {
 	if d.ports += count; d.ports > d.maxPorts {
-		return fmt.Errorf("%w: the limit for a topology is %d ports", ErrTooLarge, d.maxPorts)
+		return d.tooManyPorts()
 	}
 	return nil
+}
+
+func (d *draft) tooManyPorts() error {
+	return fmt.Errorf("%w: the limit for a topology is %d ports", ErrTooLarge, d.maxPorts)
 }
 
 // doubt records a fault that ibsim passes over, and what was done instead. It

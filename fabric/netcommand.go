@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/madstack/madstack/mad"
-	"github.com/madstack/madstack/mad/wire"
 )
 
 // command carries out one of ibsim's console commands, as far as it changes the
@@ -107,25 +106,13 @@ func (p *netParser) setBaseLID(c *cursor) {
 	})
 }
 
-// setGUID changes a node's GUID, and leaves its ports theirs. ibsim cannot read
-// a GUID that follows a port number, so that form changes nothing.
+// setGUID renumbers a node and its ports. ibsim cannot read a GUID that
+// follows a port number, so that form changes nothing.
 func (p *netParser) setGUID(c *cursor) {
 	n, port := p.operand(c)
 	guid := mad.GUID(c.literal("a GUID", 1, math.MaxUint64))
-	if c.err != nil || port != 0 {
-		return
+	if c.err == nil && port == 0 {
+		n.SystemImageGUID = cmp.Or(n.SystemImageGUID, n.GUID)
+		n.GUID, n.port0GUID, n.guessedGUID = guid, 0, false
 	}
-	old := n.GUID
-	n.GUID, n.guessedGUID, n.SystemImageGUID = guid, false, cmp.Or(n.SystemImageGUID, old)
-	if n.Type == wire.NodeSwitch {
-		n.port0GUID = cmp.Or(n.port0GUID, old)
-		return
-	}
-	n.changes = append(n.changes, func(built *Node) {
-		for number := 1; number < len(built.Ports); number++ {
-			if target := &built.Ports[number]; target.GUID == guid+mad.GUID(number) {
-				target.GUID = old + mad.GUID(number)
-			}
-		}
-	})
 }

@@ -20,13 +20,14 @@ const (
 func (p *netParser) directive(line place, text string) (known bool, err error) {
 	c := cursor{rest: text}
 	switch key := c.span(unicode.IsLetter); {
-	case strings.EqualFold(key, "include") && (c.sees(`"`) || c.accept("=")):
+	case strings.EqualFold(key, "include") && c.sees(`"`), key == "include" && strings.Contains(c.rest, `"`):
+		c.span(func(r rune) bool { return r != '"' })
 		if path := c.quoted("a file name in double quotes", `"`, strings.Index); c.err == nil {
 			c.err = p.include(line, path, p.parse)
 		}
 	case strings.EqualFold(key, "module") && c.accept("="):
 		p.module = c.quoted("a prefix in double quotes", `"`, strings.Index)
-	case strings.EqualFold(key, "do"):
+	case key == "do":
 		c.err = p.command(line, c.rest)
 	default:
 		return false, nil
@@ -62,7 +63,7 @@ func (p *netParser) include(line place, path string, each func(place, string) er
 		return fmt.Errorf("include %q: %w", path, ErrNotText)
 	}
 	if in.bytes += info.Size(); in.bytes > in.limits.File {
-		return fmt.Errorf("%w: the limit for a file with those that it includes is %d bytes", ErrTooLarge, in.limits.File)
+		return fmt.Errorf("%w: the limit for the files that one includes is %d bytes", ErrTooLarge, in.limits.File)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -98,12 +99,12 @@ func (p *netParser) alias(line place, c cursor) error {
 	}
 	a := &portAlias{nodeID: p.node.id, port: c.portLabel().number, masks: p.node.masks}
 	name := p.module + "@" + c.id()
-	a.masks.readOptions(&c)
+	p.readOptions(line, &a.masks, &c)
 	switch {
 	case c.err != nil:
 		return c.err
 	case p.aliases[name] != nil:
-		return fmt.Errorf("%w: the alias %q is already defined above %v", ErrDuplicateNode, name, line)
+		return fmt.Errorf("%w: the alias %q is already defined", ErrDuplicateNode, name)
 	case len(p.aliases) >= p.draft.ports:
 		return fmt.Errorf("%w: there are more aliases than ports", ErrTooLarge)
 	}

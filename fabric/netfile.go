@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"unicode"
@@ -52,7 +53,8 @@ type netParser struct {
 	masks    rateMasks
 	guids    [wire.NodeRouter + 1]guidCounter
 
-	module  string // the prefix of the IDs that follow
+	above   strayLine // the last line, if it was skipped
+	module  string    // the prefix of the IDs that follow
 	aliases map[string]*portAlias
 }
 
@@ -71,8 +73,15 @@ func newNetParser(d *draft) *netParser {
 }
 
 func (p *netParser) parse(line place, text string) error {
+	above := p.above
+	p.above = strayLine{}
 	if text == "" {
 		return nil
+	}
+	if above.text != "" && text[0] == '[' {
+		if err := p.recoverHeader(above, text); err != nil {
+			return err
+		}
 	}
 	if known, err := p.directive(line, text); known {
 		return err
@@ -115,6 +124,7 @@ func (p *netParser) parseStrictly(line place, text string) error {
 	if topologyLookalike.MatchString(withoutQuotedText(text)) {
 		return malformed("%.60q looks like part of a node or a port, but cannot be read as one", text)
 	}
+	p.above = strayLine{line, text}
 	return p.draft.countStrayText(text)
 }
 
@@ -218,10 +228,13 @@ func (p *netParser) header(line place, typ wire.NodeType, c cursor) error {
 		n.Description = p.exact
 	}
 	p.exact = ""
+	guid, inID := guidInID(n.id)
+	if n.Description == "" && !inID { // ibnetdiscover's empty description is the node's own
+		n.Description = n.id
+	}
 
 	counter := &p.guids[typ]
 	n.GUID = counter.next
-	guid, inID := guidInID(n.id)
 	switch {
 	case inID && !counter.stated:
 		n.GUID = guid
@@ -295,7 +308,7 @@ func (p *netParser) port(line place, c cursor) error {
 	if e.alias != nil {
 		e.far.number = e.alias.port
 	}
-	if e.masks.readOptions(&c); c.accept("#") {
+	if p.readOptions(line, &e.masks, &c); c.accept("#") {
 		e.readComment(&c, p.node.Type)
 	}
 	if c.err != nil {
@@ -311,19 +324,22 @@ func (p *netParser) port(line place, c cursor) error {
 
 var errNoNodeAbove = malformed("a port with no Switch, Ca or Rt line above it")
 
-// readOptions reads a port's options, up to its comment.
-func (m *rateMasks) readOptions(c *cursor) {
+// readOptions reads a port's options, up to its comment. ibsim knows one by the
+// letter before its "=".
+func (p *netParser) readOptions(line place, masks *rateMasks, c *cursor) {
 	for c.err == nil && !c.atEnd() && !c.sees("#") {
 		start := c.rest
-		if key := c.span(unicode.IsLetter); !c.accept("=") || !m.set(strings.ToLower(key), c) && !c.skipValue() {
+		key := strings.ToLower(c.span(unicode.IsLetter))
+		switch isOption := key != "" && c.accept("="); {
+		case isOption && masks.set(key[len(key)-1:], c):
+		case !isOption || c.span(isDigit) == "":
 			c.rest = start
 			c.expected(`an option such as w=2, or "#"`)
+		default:
+			p.draft.warn(line, fmt.Errorf("the option %.20q is ignored, as in ibsim: a port has w=, s= and e=", key))
 		}
 	}
 }
-
-// skipValue passes over the number of an option that ibsim would ignore too.
-func (c *cursor) skipValue() bool { return c.span(isDigit) != "" }
 
 // portLabel reads "1]", then any chassis port as in "[ext 7]", and any GUID.
 func (c *cursor) portLabel() (f portFacts) {

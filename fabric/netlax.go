@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -42,10 +43,34 @@ func (p *netParser) parseAsIbsim(line place, text string, fault error) error {
 		p.draft.doubt(line, fault, "the line is skipped")
 		return nil
 	}
-	if tidy == "" || p.parseStrictly(line, tidy) != nil {
+	if tidy == "" {
 		return fault
 	}
+	if err := p.parseStrictly(line, tidy); errors.Is(err, ErrMalformed) {
+		return fault
+	} else if err != nil {
+		return err
+	}
 	p.draft.doubt(line, fault, fmt.Sprintf("the line is read as %#.120q", tidy))
+	return nil
+}
+
+// A strayLine is one that was taken for a banner or a prompt.
+type strayLine struct {
+	at   place
+	text string
+}
+
+// recoverHeader reads a skipped line as a node after all, if ibsim would and a
+// port follows it. A banner about a switch has no port below it.
+func (p *netParser) recoverHeader(above strayLine, below string) error {
+	if !laxHeader.MatchString(above.text) || !laxPort.MatchString(below) {
+		return nil
+	}
+	err := p.parseAsIbsim(above.at, above.text, malformed(`want a node such as Switch 8 "ID" at %.60q`, above.text))
+	if err != nil {
+		return p.draft.errorAt(above.at, err)
+	}
 	return nil
 }
 

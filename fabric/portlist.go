@@ -18,6 +18,7 @@ type portListParser struct {
 	draft *draft
 	pairs map[*draftNode]descriptionPair // for nodes whose description is in doubt
 	named map[*draftNode]bool
+	lines int
 }
 
 // A descriptionPair is the text between the parentheses, without the outer quotes.
@@ -74,6 +75,9 @@ func (c *cursor) listedPort() (typ wire.NodeType, f portFacts) {
 }
 
 func (p *portListParser) parse(line place, text string) error {
+	if p.lines++; p.lines > p.draft.maxPorts { // each is a port, unless it is a repeat
+		return p.draft.tooManyPorts()
+	}
 	c := cursor{rest: text}
 	e := cableEnd{line: line, hasRate: true}
 	var nearType, farType wire.NodeType
@@ -88,7 +92,7 @@ func (p *portListParser) parse(line place, text string) error {
 	if cabled {
 		c.require(")")
 	}
-	if !c.atEnd() {
+	if !c.atEnd() && !c.sees("#") {
 		c.expected("the end of the line")
 	}
 	if c.err != nil {

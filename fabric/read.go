@@ -45,8 +45,8 @@ func malformed(format string, args ...any) error {
 // A ReadOption changes how files are read. Past a limit, the error wraps [ErrTooLarge].
 type ReadOption func(*reading)
 
-// WithMaxFileSize limits a file, with those that it includes, to the given
-// number of bytes. The default is 256 MiB.
+// WithMaxFileSize limits a file to the given number of bytes, and likewise the
+// sum of those that it includes. The default is 256 MiB.
 func WithMaxFileSize(bytes int64) ReadOption {
 	return func(r *reading) { r.limits.File = bytes }
 }

@@ -71,7 +71,8 @@ func (r *reading) lines(file io.Reader, included string, each func(place, string
 
 // countStrayText counts a line that is skipped or damaged.
 func (r *reading) countStrayText(text string) error {
-	if r.strayText += len(text) + 1; r.strayText > maxStrayText {
+	const leastCost = 16 // as a short line takes hardly less time
+	if r.strayText += max(len(text), leastCost); r.strayText > maxStrayText {
 		return fmt.Errorf("%w: the limit for text that is not part of the format is %d bytes", ErrTooLarge, maxStrayText)
 	}
 	return nil

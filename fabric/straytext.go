@@ -11,7 +11,6 @@ var (
 		`"\s*\[\d+\]|\d\]\s*"|^\[\d*\]?$|^\[\d+\](.*\[\d+\]|\s*\pL\S*$)`, // a port
 		`\b[SHR]-[0-9a-f]{16}\b|^\S*\s*\d+\s*"[^"]*"\s*(#|$)`,            // a node
 		`\b(switch|h?ca|rt)\s*\d+\s*"|guids?\s*=\s*0x`,                   // a node or its GUID, after other text
-		`^(?-i:Switch|Hca|Ca|Rt)\S*\s+\d+\s[^"]*"[^"]*"`,                 // a node, for ibsim
 		`^(?-i:width|speed|extspeed|vendid|devid|\w+guid)[^=]*=\s*\d`,    // a setting, for ibsim
 		`\b0x[0-9a-f]{16}\s+(\d+x|\?\?)|\( '.*' - '`,                     // a line of ibnetdiscover -p
 	}, "|"))

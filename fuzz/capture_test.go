@@ -33,6 +33,10 @@ func FuzzCapture(f *testing.F) {
 	f.Add(pcapngSeed(197, "timetime\x15\x04\x01\x32\x00\x00\x01\x22"+infiniBand))
 	f.Add(pcapngSeed(113, "..............\x81\x00..\x08\x00\x45.....\x00\x00.\x11..fromto.."+udp))
 	f.Add(pcapngSeed(276, "\x86\xdd..................\x60.....\x11."+string(make([]byte, 32))+udp))
+	mirrored := "\x45.....\x00\x00.\x2f..fromto..\x10\x00\x22\xeb....\x20.........\x00\x00............"
+	f.Add(pcapngSeed(101, mirrored+"\x88\x47..\x01.\x45.....\x00\x00.\x11..fromto.."+udp))
+	f.Add(pcapngSeed(239, "\x02\x00..\x00\x01\x09\x00\x45.....\x00\x00.\x11..fromto....\x12\xb5\x01\xff.........."+
+		"............\x89\x15\x60...\x01\x18\x1b."+string(make([]byte, 32))+datagram))
 
 	f.Fuzz(func(t *testing.T, input []byte) {
 		var before, after runtime.MemStats

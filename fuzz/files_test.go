@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/rogpeppe/go-internal/txtar"
+
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/mad"
@@ -18,7 +20,7 @@ import (
 
 // FuzzFiles reads the input as a topology and as a name map, and brings a small topology up.
 func FuzzFiles(f *testing.F) {
-	for _, name := range []string{"small.topo", "small.ports"} {
+	for _, name := range []string{"small.topo", "small.ports", "xdr-four-planes.topo", "ibdiagnet-director.topo", "progress-line-guid.txt", "name-twice.map"} {
 		seed, err := os.ReadFile(filepath.Join("..", "fabric", "testdata", name))
 		if err != nil {
 			f.Fatal(err)
@@ -33,11 +35,21 @@ func FuzzFiles(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	oddities, err := txtar.ParseFile(filepath.Join("..", "fabric", "testdata", "ibsim.txtar"))
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, file := range oddities.Files {
+		if filepath.Ext(file.Name) == ".net" {
+			f.Add(file.Data)
+		}
+	}
 	f.Fuzz(func(t *testing.T, input []byte) {
+		warnings := fabric.WithWarnings(func(warning error) { checkInert(t, warning) })
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		names, namesErr := fabric.ReadNameMap(bytes.NewReader(input), "input")
-		topology, err := fabric.Read(bytes.NewReader(input), "input")
+		names, namesErr := fabric.ReadNameMap(bytes.NewReader(input), "input", warnings)
+		topology, err := fabric.Read(bytes.NewReader(input), "input", warnings)
 		runtime.ReadMemStats(&after)
 		// The dearest text is a line of some 12 bytes that declares a node with 254 ports.
 		if used := after.TotalAlloc - before.TotalAlloc; used > 1<<20+2048*uint64(len(input)) {

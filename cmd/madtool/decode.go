@@ -20,8 +20,9 @@ func (a *app) decodeCommand() *cobra.Command {
 		Short: "List the MADs in a packet capture",
 		Long: `List the MADs in a pcap or pcapng file, gzipped or not. FILE may be - for stdin.
 
-It reads InfiniBand, ERF as ibdump writes it, and RoCEv2. Other packets are
-counted and skipped. A file that is cut off gives what it holds, and exit status 3.`,
+It reads InfiniBand, ERF as ibdump writes it, and RoCE v1 and v2, also within
+tunnels and mirrors. Other packets are counted and skipped. A file that is cut
+off gives what it holds, and exit status 3.`,
 		Example: `  madtool decode sniffer.pcap
   madtool decode --transactions sniffer.pcap
   tcpdump -U -w - udp port 4791 | madtool decode - -o jsonl`,

@@ -63,7 +63,7 @@ func TestAMisreadNumberEarnsAWarningThatOmitsIt(t *testing.T) {
 
 func TestConfigFileActsWhereItStands(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ibdiag.conf")
-	text := "\ufeffCA = mlx5_1\r\n#Port=9\r\nPort=2\r\n\r\ntimeout=50\r\ntimeout\r\nm_key=1\r\nsa_key=0x12"
+	text := "\ufeffCA = mlx5_1 # checked\r\n#Port=9\r\nPort=2\r\n\r\ntimeout=\"50\"\r\ntimeout\r\nm_key=1\r\nsa_key=0x12"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

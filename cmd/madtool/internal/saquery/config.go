@@ -25,7 +25,7 @@ func (s *Settings) ReadConfig(path string, warn func(format string, args ...any)
 	defer file.Close()
 	line, err := textfile.Lines(file, configLimits, func(line int, text string) error {
 		key, value, _ := strings.Cut(text, "=")
-		if !s.configure(key, strings.TrimSpace(value)) {
+		if !s.configure(key, configValue(value)) {
 			warn("%s:%d: ignoring a setting with a bad value", path, line)
 		}
 		return nil
@@ -34,6 +34,12 @@ func (s *Settings) ReadConfig(path string, warn func(format string, args ...any)
 		return fmt.Errorf("%s:%d: %w", path, line, err)
 	}
 	return nil
+}
+
+// configValue drops a comment and quotes. No adapter's name or number holds either.
+func configValue(text string) string {
+	text, _, _ = strings.Cut(text, "#")
+	return strings.Trim(strings.TrimSpace(text), `"'`)
 }
 
 // configure knows a key by its start, as saquery does. Comments and other tools' keys match none.
