@@ -136,23 +136,26 @@ func TestAnAnswerFollowsItsRequestAndUnsentPacketsAreLeftOut(t *testing.T) {
 type lateLink struct {
 	mad.Transport
 	asked bool
+	first mad.LID
 }
 
 func (l *lateLink) Port(ctx context.Context) (mad.Port, error) {
 	if !l.asked {
 		l.asked = true
-		return mad.Port{}, nil
+		return mad.Port{LID: l.first}, nil
 	}
 	return l.Transport.Port(ctx)
 }
 
 func TestALIDAssignedDuringTheRunIsRecorded(t *testing.T) {
-	var file bytes.Buffer
-	tap := tapped(t, &lateLink{Transport: new(madtest.Network).Attach(2)}, &file, capture.TapConfig{})
-	defer tap.Close()
-	sendAndReceive(t, tap, keyedGet(2, 1))
-	if r := recordedIn(t, file.Bytes())[0]; r.Source.LID != 2 {
-		t.Errorf("the source is LID %v", r.Source)
+	for _, first := range []mad.LID{0, mad.PermissiveLID} { // mlx5 has the second
+		var file bytes.Buffer
+		tap := tapped(t, &lateLink{Transport: new(madtest.Network).Attach(2), first: first}, &file, capture.TapConfig{})
+		defer tap.Close()
+		sendAndReceive(t, tap, keyedGet(2, 1))
+		if r := recordedIn(t, file.Bytes())[0]; r.Source.LID != 2 {
+			t.Errorf("after LID %d, the source is %v", first, r.Source)
+		}
 	}
 }
 

@@ -5,8 +5,8 @@
 // An XDR adapter has one device for SMPs and another for the other classes. A
 // Transport opens both, whichever of them is named, and sends each class by its own.
 //
-// It has run on Linux with Soft-RoCE, which has only QP1. It has not run on
-// InfiniBand hardware.
+// It has run on Linux with Soft-RoCE and with an emulated InfiniBand adapter.
+// It has not run on InfiniBand hardware.
 package umad
 
 import (
