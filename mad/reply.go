@@ -21,6 +21,17 @@ func (e *lockedEngine) reply(w *Responder, message []byte) error {
 	return err
 }
 
+// checkRoom says why a peer may not have another RMPP reply of size bytes, if it may not.
+func (e *lockedEngine) checkRoom(to peer, size int) error {
+	switch {
+	case !e.replies.allows(to, 0, 1):
+		return e.replies.refusal(1)
+	case !e.replyBytes.allows(to, 0, size):
+		return e.replyBytes.refusal(size)
+	}
+	return nil
+}
+
 // replySegmented begins to send a message, which it owns, by RMPP.
 func (e *lockedEngine) replySegmented(w *Responder, message []byte) error {
 	key, to := keyOf(w.header, w.to), peerOf(&w.to)
@@ -31,10 +42,9 @@ func (e *lockedEngine) replySegmented(w *Responder, message []byte) error {
 	case t != nil && (t.sending || t.receiving || t.out.Err() != nil):
 		e.drop(DropRepeated) // the request was answered twice
 		return nil
-	case !e.replies.allows(to, 0, 1):
-		return e.replies.refusal(1)
-	case !e.replyBytes.allows(to, 0, len(message)):
-		return e.replyBytes.refusal(len(message))
+	}
+	if err := e.checkRoom(to, len(message)); err != nil {
+		return err
 	}
 	w.address(message, rmpp.Active)
 	delete(e.unanswered, w.fingerprint)

@@ -78,6 +78,15 @@ func (w Responder) ReplySegmented(message []byte) error {
 	return e.replySegmented(&w, message)
 }
 
+// CheckRoom returns the error, wrapping [ErrLimit], that [Responder.ReplySegmented]
+// would now give for a message of size bytes, or nil. It spares a handler from
+// building a long reply in vain. It reserves nothing.
+func (w Responder) CheckRoom(size int) error {
+	e := w.registration.service.lock()
+	defer e.unlock()
+	return e.checkRoom(peerOf(&w.to), size)
+}
+
 // address makes a message the answer to w's request.
 func (w *Responder) address(message []byte, flags rmpp.Flags) {
 	h := &w.header

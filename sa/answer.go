@@ -51,14 +51,19 @@ type table struct {
 	message []byte
 }
 
-// newTable makes room for up to count records like sample, unless they would exceed the limit.
+// newTable makes room for up to count records like sample, unless they would exceed
+// the limit, or the requester has its share of the replies in progress.
 func (r *request) newTable(sample wire.Attribute, count int) (*table, error) {
 	t := &table{attr: sample.AttrID(), stride: wire.Stride(sample.Size())}
 	if count > (r.limit-dataOffset)/t.stride {
 		return nil, StatusNoResources
 	}
 	r.takeTurn()
-	t.message = make([]byte, dataOffset, dataOffset+count*t.stride)
+	size := dataOffset + count*t.stride
+	if err := r.w.CheckRoom(size); err != nil {
+		return nil, err
+	}
+	t.message = make([]byte, dataOffset, size)
 	return t, nil
 }
 

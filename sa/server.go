@@ -65,8 +65,10 @@ type Server struct {
 func NewServer(service *mad.Service, config ServerConfig) (*Server, error) {
 	config.SMKey, config.MaxAnswerBytes = cmp.Or(config.SMKey, 1), cmp.Or(config.MaxAnswerBytes, 256<<20)
 	config.MaxGroups, config.MaxRecords = cmp.Or(config.MaxGroups, 1024), cmp.Or(config.MaxRecords, 1<<16)
+	limits := service.Config().Limits
+	config.MaxAnswerBytes = min(config.MaxAnswerBytes, limits.TotalReplyBytes) // or its client would retry in vain
 	s := &Server{
-		service: service, config: config, backlog: service.Config().Limits.Backlog,
+		service: service, config: config, backlog: limits.Backlog,
 		background: background{turn: make(chan struct{}, 1), queues: map[queueKey][]*request{}},
 		replays:    replayCache{byLID: map[mad.LID]*portReplays{}},
 		groups:     newGroupStore(config), services: newServiceStore(config), subscribers: newSubscriberStore(config),

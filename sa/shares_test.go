@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/madtest"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
 )
@@ -166,6 +167,29 @@ func TestARepeatOfAQueuedSearchIsNotRunAgain(t *testing.T) {
 	})
 }
 
+func TestNoTableIsBuiltForAPortThatHasItsShare(t *testing.T) {
+	const ports, tableSize = 20, 56 + 20*20*64
+	for name, limits := range map[string]mad.Limits{"bytes": {TotalReplyBytes: 16 * tableSize}, "transfers": {Transfers: 16}} {
+		synctest.Test(t, func(t *testing.T) {
+			b, subnet := &bench{TB: t}, &slowStar{star: newStar(ports)}
+			server, err := sa.NewServer(madtest.NewService(t, b.network.Attach(madtest.SMLID), mad.Config{Limits: limits}), sa.ServerConfig{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer server.Close()
+			server.Publish(subnet)
+			b.openTables(3, wire.AttrPathRecord, tidsUpTo(100)...)
+			if built := subnet.routes.Load() / (ports * ports); built != 4 {
+				t.Errorf("%s: %d tables were built, want the port's quarter of 16", name, built)
+			}
+			start := time.Now()
+			if paths := table[wire.PathRecord](t, b.client(0)); len(paths) != ports*ports || time.Since(start) != 0 {
+				t.Errorf("%s: another port got %d paths in %v", name, len(paths), time.Since(start))
+			}
+		})
+	}
+}
+
 func TestOnePortCannotFillAStore(t *testing.T) {
 	type change func(from *mad.Service, port mad.LID, n int, add bool) error
 	method := map[bool]mad.Method{true: mad.Set, false: mad.Delete}
@@ -256,9 +280,10 @@ func TestARepeatedJoinDoesNotTroubleTheManager(t *testing.T) {
 type muteStar struct{ star }
 
 func (s muteStar) Records(attr mad.AttrID, lid mad.LID, yield func(wire.Attribute) bool) error {
-	if attr == wire.AttrVLArbRecord {
+	switch attr {
+	case wire.AttrVLArbRecord:
 		time.Sleep(3 * time.Second)
-	} else if attr == wire.AttrSwitchInfoRecord {
+	case wire.AttrSwitchInfoRecord:
 		panic("a fault in the subnet")
 	}
 	return s.star.Records(attr, lid, yield)

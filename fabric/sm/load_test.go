@@ -31,10 +31,14 @@ func withClient(ctx context.Context, port mad.Transport, use func(*sa.Client)) {
 func floodPaths(ctx context.Context, _ *sim.Fabric, port mad.Transport) {
 	withClient(ctx, port, func(client *sa.Client) {
 		query := wire.Where(wire.Path.SLID.Is(client.Port().LID), wire.Path.DLID.Is(1))
-		for range client.ResolvePaths(ctx, func(yield func(wire.Query[wire.PathRecord]) bool) {
-			for ctx.Err() == nil && yield(query) {
+		endless := func(yield func(wire.Query[wire.PathRecord]) bool) {
+			for yield(query) {
 			}
-		}) {
+		}
+		for range client.ResolvePaths(ctx, endless) {
+			if ctx.Err() != nil {
+				return
+			}
 		}
 	})
 }
