@@ -11,12 +11,8 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-const (
-	// maxReadAhead is the most end ports whose tables are fetched together.
-	maxReadAhead = 64
-	// maxFetches bounds the SMPs that the SA's clients can cause at once, in windows.
-	maxFetches = 4
-)
+// maxReadAhead is the most end ports whose tables are fetched together.
+const maxReadAhead = 64
 
 // portTables has the tables that a sweep does not read, by the attribute of their records.
 type portTables map[mad.AttrID]interface {
@@ -24,10 +20,10 @@ type portTables map[mad.AttrID]interface {
 }
 
 func (m *Manager) newPortTables(ctx context.Context) portTables {
-	fetches := make(chan struct{}, maxFetches)
-	fetch := func(ask func(*batch)) {
-		fetches <- struct{}{}
-		defer func() { <-fetches }()
+	gate := newFetchGate()
+	fetch := func(nodes []*sweep.Node, ask func(*batch)) {
+		gate.enter(nodes)
+		defer gate.leave(nodes)
 		b := newBatch(ctx, m.client, m.config.Window)
 		ask(b)
 		b.wait()
@@ -45,7 +41,7 @@ func (m *Manager) newPortTables(ctx context.Context) portTables {
 
 // A lazyTable reads one kind of record from the hardware when it is first wanted, and keeps it.
 type lazyTable[T any, P wire.Pointer[T]] struct {
-	fetch func(ask func(*batch))
+	fetch func(nodes []*sweep.Node, ask func(*batch))
 	list  func(*endPort, askFunc[T])
 
 	mu    sync.Mutex // never held while a node is asked
@@ -87,7 +83,11 @@ type portBlocks[T any] struct {
 func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []fetched[T] {
 	wanted, claimed := t.claim(s, lid)
 	if claimed != nil {
-		t.fetch(func(b *batch) {
+		nodes := make([]*sweep.Node, len(claimed))
+		for i, port := range claimed {
+			nodes[i] = port.end.port.Node
+		}
+		t.fetch(nodes, func(b *batch) {
 			for _, port := range claimed {
 				t.ask(b, port)
 			}

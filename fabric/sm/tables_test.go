@@ -2,9 +2,13 @@ package sm_test
 
 import (
 	"reflect"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/sim/simtest"
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -69,6 +73,23 @@ func TestTablesAreTheHardwares(t *testing.T) {
 		eachBlock(t, client, check)
 		if gets, _ := m.after(0); len(gets) != 0 {
 			t.Errorf("asking again cost %v", gets)
+		}
+	})
+}
+
+func TestTablesThatAreReadAtOnceShareEachNodesLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		subnet := simtest.Start(t, must(fabric.FatTree(4, 1)))
+		time.Sleep(time.Minute) // for the sweep that the manager's own trap causes
+		must(0, subnet.SetAgents(time.Millisecond, 1))
+		client := func(host string) *sa.Client { return must(sa.NewClient(t.Context(), subnet.Client(host), sa.Config{})) }
+		var readers sync.WaitGroup
+		readers.Go(func() { table[wire.SLToVLRecord](t, client("node00001")) })
+		readers.Go(func() { table[wire.VLArbRecord](t, client("node00002")) })
+		readers.Go(func() { table[wire.GUIDInfoRecord](t, client("node00003")) })
+		readers.Wait()
+		if stats := subnet.AgentStats(); stats.Dropped != 0 || stats.MaxOutstanding != 2 {
+			t.Errorf("got %+v", stats)
 		}
 	})
 }
