@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp1/pm"
 )
@@ -107,22 +108,24 @@ func (a *app) showCounters(ctx context.Context, t *target, scope counterScope, f
 // measure fills in the rows' counters or, given an interval, their growth.
 func (a *app) measure(ctx context.Context, client *pm.Client, rows []*counterRow, interval time.Duration) error {
 	due := time.After(interval)
-	a.readCounters(ctx, client, rows, func(r *counterRow, result pm.Result) { r.Result = result })
+	if err := a.readCounters(ctx, client, rows, func(r *counterRow, result pm.Result) { r.Result = result }); err != nil {
+		return err
+	}
 	answered := slices.DeleteFunc(slices.Clone(rows), func(r *counterRow) bool { return r.Err != nil })
 	if interval == 0 || len(answered) == 0 {
-		return ctx.Err()
+		return nil
 	}
 	select {
 	case <-due:
 	case <-ctx.Done():
 	}
-	a.readCounters(ctx, client, answered, func(r *counterRow, later pm.Result) {
+	return a.readCounters(ctx, client, answered, func(r *counterRow, later pm.Result) {
 		r.Counters, r.elapsed, r.Err = later.Since(r.Counters), later.Time.Sub(r.Time), later.Err
 	})
-	return ctx.Err()
 }
 
-func (a *app) readCounters(ctx context.Context, client *pm.Client, rows []*counterRow, store func(*counterRow, pm.Result)) {
+// readCounters stores each port's result. It fails if ctx ends, or the whole fabric falls silent.
+func (a *app) readCounters(ctx context.Context, client *pm.Client, rows []*counterRow, store func(*counterRow, pm.Result)) error {
 	bar := a.startProgress("ports")
 	defer bar.stop()
 	ports := make([]pm.Port, len(rows))
@@ -131,10 +134,14 @@ func (a *app) readCounters(ctx context.Context, client *pm.Client, rows []*count
 	}
 	done := 0
 	for i, result := range client.ReadAll(ctx, ports, pm.ReadConfig{}) {
+		if errors.Is(result.Err, paced.ErrFabricSilent) {
+			return result.Err
+		}
 		store(rows[i], result)
 		done++
 		bar.set(done, len(rows))
 	}
+	return ctx.Err()
 }
 
 // dropUnread removes the rows that failed, with one note for each node.

@@ -40,7 +40,7 @@ It sweeps in the background, so a scrape sends no MAD. See docs/metrics.md.`,
 				return err
 			}
 			defer listener.Close()
-			config.QP0.MKey, config.SA.SMKey, config.SMPWindow = a.options.mKey, a.options.smKey, a.smpWindow()
+			config.QP0.MKey, config.SA.SMKey = a.options.mKey, a.options.smKey
 			config.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 			return a.withTarget(cmd.Context(), func(t *target) error { return export(cmd.Context(), t, listener, config) })
 		},

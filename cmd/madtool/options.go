@@ -40,8 +40,6 @@ type options struct {
 	window  int
 	smKey   mad.Key
 	mKey    mad.Key
-	// windowGiven tells --window from its default, which is too wide for real switches.
-	windowGiven bool
 
 	nameMap  string
 	format   output.Format
@@ -115,7 +113,6 @@ func (o *options) resolve(flags *pflag.FlagSet) (err error) {
 		return err
 	}
 	o.host = cmp.Or(o.host, os.Getenv("SIM_HOST"))
-	o.windowGiven = flags.Changed("window")
 	if o.mKey, err = readKey(flags, "m-key", "MADTOOL_M_KEY"); err != nil {
 		return err
 	}

@@ -13,19 +13,11 @@ func (a *app) smpClient(t *target) *qp0.Client {
 	return qp0.NewClient(t.service, qp0.Config{MKey: a.options.mKey})
 }
 
-// smpWindow is narrow on real switches, which drop the SMPs that they have no room for.
-func (a *app) smpWindow() int {
-	if a.options.windowGiven || a.options.simulated() {
-		return a.options.window
-	}
-	return qp0.DefaultWindow
-}
-
 // survey sweeps the target's subnet. Its gaps are the caller's to report.
 func (a *app) survey(ctx context.Context, t *target) (*fabric.Survey, error) {
 	bar := a.startProgress("SMPs")
 	defer bar.stop()
-	survey, err := fabric.Discover(ctx, a.smpClient(t), fabric.DiscoverConfig{Window: a.smpWindow(), Progress: bar.set})
+	survey, err := fabric.Discover(ctx, a.smpClient(t), fabric.DiscoverConfig{Progress: bar.set})
 	if err != nil {
 		return nil, err
 	}

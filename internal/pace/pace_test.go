@@ -53,87 +53,109 @@ type report struct {
 	perNode                    int   // the most at one node, with the probes that landed there
 }
 
-// run plays jobs through a policy, and fails the test if it breaks a limit or an order.
-func run(t *testing.T, limits pace.Limits, jobs []job) (got report) {
-	t.Helper()
-	p := pace.New[job](limits)
-	for i, j := range jobs {
-		j.index = i
-		p.Add(&request{Value: j}, pace.Destination{Node: pace.Node{ID: uint64(j.node)}, Kind: j.kind, Probe: j.probe})
-	}
-	began := time.Unix(0, 0)
-	now, lastSent, known, landed := began, map[int]int{}, map[int]int{}, map[int]int{}
-	var flying []*request
-	for {
-		for r := p.Next(now); r != nil; r = p.Next(now) {
-			j := &r.Value
-			j.sent, j.ends = now, now.Add(j.delay)
-			if j.delay == never {
-				j.ends = now.Add(cycle)
-			}
-			flying = append(flying, r)
-			landed[j.node]++
-			got.perNode = max(got.perNode, landed[j.node])
-			if j.probe {
-				continue
-			}
-			if known[j.node]++; known[j.node] > limits.PerNode || j.index < lastSent[j.node] {
-				t.Fatalf("node %d has %d outstanding, and gets job %d after %d", j.node, known[j.node], j.index, lastSent[j.node])
-			}
-			lastSent[j.node] = j.index
-		}
-		if len(flying) == 0 {
-			break
-		}
-		got.inFlight = append(got.inFlight, len(flying))
-		next, young := flying[0].Value.ends, 0
-		for _, r := range flying {
-			if r.Value.ends.Before(next) {
-				next = r.Value.ends
-			}
-			if now.Sub(r.Value.sent) < limits.MinOverdue {
-				young++
-			}
-		}
-		if len(flying) > limits.Total || young > limits.MaxWindow {
-			t.Fatalf("%d are outstanding, and %d of them in the window", len(flying), young)
-		}
-		if deadline, ok := p.Deadline(); ok && deadline.Before(next) {
-			next = deadline
-		}
-		now = next
-		flying = slices.DeleteFunc(flying, func(r *request) bool {
-			j := r.Value
-			if j.ends.After(now) {
-				return false
-			}
-			if landed[j.node]--; !j.probe {
-				known[j.node]--
-			}
-			if j.delay == never {
-				got.timedOut++
-				p.Done(r, pace.TimedOut, now)
-			} else {
-				got.answered++
-				p.Done(r, pace.Answered, now)
-			}
-			return true
-		})
-		for p.GivenUp() != nil {
-			got.unsent++
-		}
-		p.Expire(now)
-	}
-	if ended := got.answered + got.timedOut + got.unsent; ended != len(jobs) || p.Queued() != 0 {
-		t.Fatalf("%d of %d jobs ended, and %d are queued", ended, len(jobs), p.Queued())
-	}
-	got.took = now.Sub(began)
-	return got
+// A model is a fabric that checks the limits and the order of what a policy sends.
+type model struct {
+	report
+	t      *testing.T
+	limits pace.Limits
+	policy *pace.Policy[job]
+	now    time.Time
+	flying []*request
+	// By node: the index of its last job, and its outstanding jobs without and with probes.
+	lastSent, known, landed map[int]int
 }
 
-func makeJobs(n int, make func(i int) job) (jobs []job) {
+func run(t *testing.T, limits pace.Limits, jobs []job) report {
+	t.Helper()
+	began := time.Unix(0, 0)
+	m := model{
+		t: t, limits: limits, policy: pace.New[job](limits), now: began,
+		lastSent: map[int]int{}, known: map[int]int{}, landed: map[int]int{},
+	}
+	for i, j := range jobs {
+		j.index = i
+		m.policy.Add(&request{Value: j}, pace.Destination{Node: pace.Node{ID: uint64(j.node)}, Kind: j.kind, Probe: j.probe})
+	}
+	for m.send(); len(m.flying) > 0; m.send() {
+		m.advance()
+		m.flying = slices.DeleteFunc(m.flying, m.end)
+		for m.policy.GivenUp() != nil {
+			m.unsent++
+		}
+		m.policy.Expire(m.now)
+	}
+	if ended := m.answered + m.timedOut + m.unsent; ended != len(jobs) || m.policy.Queued() != 0 {
+		t.Fatalf("%d of %d jobs ended, and %d are queued", ended, len(jobs), m.policy.Queued())
+	}
+	m.took = m.now.Sub(began)
+	return m.report
+}
+
+func (m *model) send() {
+	for r := m.policy.Next(m.now); r != nil; r = m.policy.Next(m.now) {
+		j := &r.Value
+		j.sent, j.ends = m.now, m.now.Add(j.delay)
+		if j.delay == never {
+			j.ends = m.now.Add(cycle)
+		}
+		m.flying = append(m.flying, r)
+		m.landed[j.node]++
+		m.perNode = max(m.perNode, m.landed[j.node])
+		if j.probe {
+			continue
+		}
+		m.known[j.node]++
+		if m.known[j.node] > m.limits.PerNode || j.index < m.lastSent[j.node] {
+			m.t.Fatalf("node %d has %d outstanding, and gets job %d after %d", j.node, m.known[j.node], j.index, m.lastSent[j.node])
+		}
+		m.lastSent[j.node] = j.index
+	}
+	m.inFlight = append(m.inFlight, len(m.flying))
+}
+
+// advance checks what is in flight, and moves the time to the next event.
+func (m *model) advance() {
+	next, young := m.flying[0].Value.ends, 0
+	for _, r := range m.flying {
+		if r.Value.ends.Before(next) {
+			next = r.Value.ends
+		}
+		if m.now.Sub(r.Value.sent) < m.limits.MinOverdue {
+			young++
+		}
+	}
+	if len(m.flying) > m.limits.Total || young > m.limits.MaxWindow {
+		m.t.Fatalf("%d are outstanding, and %d of them in the window", len(m.flying), young)
+	}
+	if deadline, ok := m.policy.Deadline(); ok && deadline.Before(next) {
+		next = deadline
+	}
+	m.now = next
+}
+
+// end tells the policy of a request whose time has come, and reports whether it has.
+func (m *model) end(r *request) bool {
+	j := r.Value
+	if j.ends.After(m.now) {
+		return false
+	}
+	m.landed[j.node]--
+	if !j.probe {
+		m.known[j.node]--
+	}
+	if j.delay == never {
+		m.timedOut++
+		m.policy.Done(r, pace.TimedOut, m.now)
+	} else {
+		m.answered++
+		m.policy.Done(r, pace.Answered, m.now)
+	}
+	return true
+}
+
+func makeJobs(n int, jobAt func(i int) job) (jobs []job) {
 	for i := range n {
-		jobs = append(jobs, make(i))
+		jobs = append(jobs, jobAt(i))
 	}
 	return jobs
 }

@@ -46,8 +46,8 @@ func (q question) Obsolete() bool { return q.attr == wire.AttrNodeInfo && q.port
 
 type sweeper struct {
 	Fabric
-	nodes     map[mad.GUID]*Node
-	endPorts  map[mad.GUID]*Port
+	nodes    map[mad.GUID]*Node
+	endPorts map[mad.GUID]*Port
 	pipeline *qp0.Pipeline[question]
 }
 

@@ -7,22 +7,25 @@ import (
 	"iter"
 	"time"
 
+	"github.com/madstack/madstack/internal/pace"
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/internal/ring"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
 
 const (
-	// agentWindow bounds the requests before one agent, which is slow firmware with a short queue.
-	agentWindow = 4
-	// A request gives up its place in the window after this fraction of its timeout.
-	overdueDivisor = 20
+	// An agent is slow firmware with a short queue.
+	maxPerAgent = 4
+	// A port has room for 512 received packets, which all its users share.
+	maxOutstanding = 500
 	portSelectAt   = dataAt + 1
 )
 
 // ReadConfig sets up [Client.ReadAll]. Its zero value reads every counter.
 type ReadConfig struct {
-	// Window is how many requests are in flight at once: the service's by default.
+	// Window is the most requests in flight that are not overdue: the service's by
+	// default. One node has at most 4 outstanding, and all together 500.
 	Window int
 	// ErrorsOnly reads just the error counters. A switch that can sum its ports is asked for
 	// the sum first: if that is zero, so is every port asked for, whether it exists or not.
@@ -39,15 +42,21 @@ type Result struct {
 // index in ports, in any order; if ctx ends, the rest come with its error.
 //
 // Silent nodes wait out their timeouts side by side, and one timeout stands for
-// all the ports of a silent switch.
+// all the ports of a silent switch. All that are left fail with [mad.ErrTimeout] if
+// nothing answers any more, not even the local port.
 func (c *Client) ReadAll(ctx context.Context, ports []Port, config ReadConfig) iter.Seq2[int, Result] {
 	return func(yield func(int, Result) bool) {
 		s := sweep{client: c, ports: ports, wanted: span(0, numCounters-1)}
 		if config.ErrorsOnly {
 			s.wanted, s.sumFirst = span(SymbolErrors, QP1Dropped), true
 		}
-		s.calls = mad.NewPipeline[request](c.service, mad.PipelineConfig{
-			Policy: *c.general.Policy(), Window: config.Window, Overdue: c.service.Config().Timeout / overdueDivisor,
+		if config.Window <= 0 {
+			config.Window = c.service.Config().Window
+		}
+		s.calls = paced.New(c.service, paced.Config[request]{
+			Policy: *c.general.Policy(),
+			Limits: pace.Limits{PerNode: maxPerAgent, Total: maxOutstanding, FirstWindow: config.Window, MaxWindow: config.Window},
+			Encode: s.encode, EncodePing: s.encodePing,
 		})
 		defer s.calls.Close()
 		s.start(c.routes(ctx, ports))
@@ -72,7 +81,7 @@ type sweep struct {
 	ports    []Port
 	wanted   counterSet
 	sumFirst bool
-	calls    *mad.Pipeline[request]
+	calls    *paced.Pipeline[request]
 	finished ring.Queue[*reading]
 }
 
@@ -127,12 +136,12 @@ func (s *sweep) start(routeTo func(mad.LID) route) {
 	}
 }
 
-// feed asks an agent for more ports, but only for one until it has shown that it is there.
+// feed queues an agent's ports, but only for one until it has shown that it is there.
 func (s *sweep) feed(a *agent) {
-	if s.askSum(a) {
+	if a.inFlight > 0 || s.askSum(a) {
 		return
 	}
-	for len(a.waiting) > 0 && (a.inFlight == 0 || a.answers > 0 && a.inFlight < agentWindow) {
+	for len(a.waiting) > 0 && (a.inFlight == 0 || a.answers > 0) {
 		r := &reading{index: a.waiting[0]}
 		a.waiting = a.waiting[1:]
 		s.advance(a, r)
@@ -154,15 +163,32 @@ func (s *sweep) advance(a *agent, r *reading) {
 }
 
 func (s *sweep) submit(r request) {
-	get := encode(mad.Get, r.attr)
+	r.answers = r.agent.answers
+	r.agent.inFlight++
+	s.calls.Submit(r, pace.Destination{Node: pace.Node{ID: uint64(r.agent.lid)}})
+}
+
+func (s *sweep) encode(r *request, get *[mad.Size]byte) (mad.Addr, error) {
+	*get = encode(mad.Get, r.attr)
 	if r.isSum() {
 		get[portSelectAt] = allPorts
 	} else if r.reading != nil {
 		get[portSelectAt] = s.ports[r.reading.index].Number
 	}
-	r.answers = r.agent.answers
-	r.agent.inFlight++
-	s.calls.Submit(r.agent.addr, get[:], r)
+	return r.agent.addr, nil
+}
+
+func (s *sweep) encodePing(answered *request, get *[mad.Size]byte) (mad.Addr, error) {
+	*get = encode(mad.Get, wire.AttrClassPortInfo)
+	if answered != nil {
+		return answered.agent.addr, nil
+	}
+	local := s.client.general.Port()
+	var gid mad.GID
+	if local.NeedsGRH {
+		gid = local.GID
+	}
+	return s.client.general.Addr(local.LID, 0, gid), nil
 }
 
 func (s *sweep) receive(answer mad.Result[request]) {
