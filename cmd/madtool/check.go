@@ -34,7 +34,7 @@ On a virtual function it checks what the SA shows, which is partial: the status 
 				return usagef("--interval is %v, want a positive time", config.Interval)
 			}
 			if cmd.Flags().Changed("against") {
-				if config.Against, err = fabric.ReadFile(against); err != nil {
+				if config.Against, err = fabric.ReadFile(against, a.fileWarnings()); err != nil {
 					return fmt.Errorf("--against: %w", err)
 				}
 			}
