@@ -2,7 +2,6 @@ package docs_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"testing"
@@ -65,27 +64,16 @@ func serveSMInfo(service *mad.Service) (*mad.Registration, error) {
 	})
 }
 
-func Example_leakReport() {
+func TestAHandlerAnswers(t *testing.T) {
 	var network madtest.Network
-	server := mad.NewService(network.Attach(1), mad.Config{})
-	defer server.Close()
-	if _, err := serveSMInfo(server); err != nil {
-		log.Fatal(err)
+	if _, err := serveSMInfo(madtest.NewService(t, network.Attach(1), mad.Config{})); err != nil {
+		t.Fatal(err)
 	}
-	service := mad.NewService(network.Attach(2), mad.Config{})
-
-	request := make([]byte, mad.Size)
-	mad.Header{Class: mad.ClassSubnLID, Version: 1, Method: mad.Get, Attr: wire.AttrSMInfo}.Put(request)
-	response, err := service.Do(context.Background(), mad.Addr{LID: 1}, request, nil)
-	if err != nil {
-		log.Fatal(err)
+	client := qp0.NewClient(madtest.NewService(t, network.Attach(2), mad.Config{}), qp0.Config{})
+	var info wire.SMInfo
+	if err := client.Get(t.Context(), qp0.Target{LID: 1}, &info, 0); err != nil || info.Priority != 5 {
+		t.Errorf("got %+v, %v", info, err)
 	}
-	defer response.Release() // too late: the service closes first
-
-	if report, ok := errors.AsType[*mad.LeakReport](service.Close()); ok {
-		fmt.Println("leaked:", report.Leaks[0].Class, report.Leaks[0].Attr)
-	}
-	// Output: leaked: SMP 0x0020
 }
 
 func TestASwitchGivesItsName(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 // really come. The receive loop thus never copies what it has already stored.
 type body struct {
 	header Header
+	from   *provenance // of the pipeline or stream that holds it, or nil
 	chunks ring.Queue[Buf]
 	size   int // of all that was appended
 	skip   int // bytes of the first chunk that were read
@@ -18,7 +19,7 @@ type body struct {
 func (b *body) append(pool *Pool, data []byte, now time.Time) error {
 	for len(data) > 0 {
 		if b.chunks.Len() == 0 || len(b.chunks.Back().slot.data) == cap(b.chunks.Back().slot.data) {
-			chunk, err := pool.issue(min(max(2*b.size, len(data)), maxPooledSize), b.header, now)
+			chunk, err := pool.issueTo(b.from, min(max(2*b.size, len(data)), maxPooledSize), b.header, now)
 			if err != nil {
 				return err
 			}

@@ -2,82 +2,90 @@ package mad
 
 import (
 	"cmp"
-	"fmt"
-	"reflect"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 )
 
-// A Leak is a buffer that has not been released.
+// A Leak is a buffer that has not been released, or the response of a [Stream]
+// or [Pipeline] that has not been closed.
 type Leak struct {
 	// Class, Attr and TID are those of the MAD that it was issued for; zero after [Pool.Get].
 	Class Class
 	Attr  AttrID
 	TID   TID
 	Age   time.Duration
-	// Site is the file and line that received it, with [PoolConfig.Debug].
+	// Site is the file and line that received it, or made its stream or
+	// pipeline. It is empty unless stacks are on: see [LeakReport].
 	Site string
 }
 
 // A LeakReport is the error of [Service.Close] when callers still hold buffers.
+//
+// Its text groups the leaks by the stack that received them. Stacks are recorded
+// with [PoolConfig.Debug], or if the environment has MADSTACK_LEAK_STACKS=1
+// when the service starts.
 type LeakReport struct {
 	Leaks []Leak // oldest first
+
+	traced []tracedLeak
 }
 
-// Error lists the oldest leaks, one on each line.
-func (r *LeakReport) Error() string {
-	const listed = 20
-	var text strings.Builder
-	fmt.Fprintf(&text, "unreleased MAD buffers: %d", len(r.Leaks))
-	for _, l := range r.Leaks[:min(listed, len(r.Leaks))] {
-		fmt.Fprintf(&text, "\n  class %v, attribute %v, TID %v, held for %v", l.Class, l.Attr, l.TID, l.Age)
-		if l.Site != "" {
-			text.WriteString(", from " + l.Site)
-		}
-	}
-	if more := len(r.Leaks) - listed; more > 0 {
-		fmt.Fprintf(&text, "\n  and %d more", more)
-	}
-	return text.String()
+// A tracedLeak is a [Leak] with all that the report's text says of it.
+type tracedLeak struct {
+	Leak
+	method Method
+	from   provenance
+}
+
+func trace(h *Header, age time.Duration, from *provenance) tracedLeak {
+	from = cmp.Or(from, &stackless[heldByCaller])
+	return tracedLeak{Leak{h.Class, h.Attr, h.TID, age, from.site}, h.Method, *from}
 }
 
 // Held lists the buffers in use, oldest first.
 func (p *Pool) Held() []Leak {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
 	var held []Leak
-	for _, s := range p.slots {
-		if s.generation.Load()%2 == 1 {
-			held = append(held, Leak{s.header.Class, s.header.Attr, s.header.TID, now.Sub(s.issued), s.site})
-		}
-	}
-	slices.SortStableFunc(held, func(a, b Leak) int { return cmp.Compare(b.Age, a.Age) })
+	p.eachHeld(func(l tracedLeak) { held = append(held, l.Leak) })
+	slices.SortStableFunc(held, oldestFirst)
 	return held
 }
 
-// handOver marks the moment at which b becomes a caller's.
-func (b Buf) handOver() Buf {
-	if p := b.slot.pool; p.config.Debug {
-		site := callSite()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		b.slot.site = site
-	}
-	return b
-}
+func oldestFirst(a, b Leak) int { return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.TID, b.TID)) }
 
-// callSite returns the innermost caller outside this package.
-func callSite() string {
-	ours := reflect.TypeFor[Buf]().PkgPath() + "."
-	var pcs [16]uintptr
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(1, pcs[:])])
-	for {
-		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, ours) {
-			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+func (p *Pool) eachHeld(visit func(tracedLeak)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	for _, s := range p.slots {
+		if s.generation.Load()%2 == 1 {
+			visit(trace(&s.header, now.Sub(s.issued), s.from.Load()))
 		}
 	}
+}
+
+// leakReport returns a [*LeakReport] of the buffers in use and the given leaks, or nil if there are none.
+func (p *Pool) leakReport(leaks []tracedLeak) error {
+	p.eachHeld(func(l tracedLeak) { leaks = append(leaks, l) })
+	if len(leaks) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(leaks, func(a, b tracedLeak) int { return oldestFirst(a.Leak, b.Leak) })
+	report := &LeakReport{traced: leaks}
+	for _, l := range leaks {
+		report.Leaks = append(report.Leaks, l.Leak)
+	}
+	return report
+}
+
+// unclosed lists the whole responses that wait in a stream or a pipeline,
+// which Close is about to free. One that is still pending, or has failed, is no
+// leak: its owner may be waking up to close it.
+func (e *lockedEngine) unclosed() []tracedLeak {
+	var leaks []tracedLeak
+	for _, c := range e.live {
+		if c.body.from != nil && c.state == callFinished && c.err == nil {
+			leaks = append(leaks, trace(&c.body.header, e.now.Sub(c.started), c.body.from))
+		}
+	}
+	return leaks
 }

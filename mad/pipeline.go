@@ -25,6 +25,7 @@ type PipelineConfig struct {
 type Pipeline[T any] struct {
 	service  *Service
 	config   PipelineConfig
+	from     *provenance
 	wake     signal
 	finished ring.Queue[*call] // under the engine's lock
 
@@ -64,7 +65,7 @@ type Result[T any] struct {
 // NewPipeline returns an empty pipeline on s.
 func NewPipeline[T any](s *Service, config PipelineConfig) *Pipeline[T] {
 	config.Policy, config.Window = s.resolve(&config.Policy), positiveOr(config.Window, s.config.Window)
-	return &Pipeline[T]{service: s, config: config, wake: newSignal()}
+	return &Pipeline[T]{service: s, config: config, from: s.pool.provenanceOf(heldByPipeline), wake: newSignal()}
 }
 
 // Submit queues a copy of a request, and never waits. Requests leave in order
@@ -73,6 +74,7 @@ func NewPipeline[T any](s *Service, config PipelineConfig) *Pipeline[T] {
 func (p *Pipeline[T]) Submit(to Addr, request []byte, tag T) {
 	if len(p.spare) == 0 {
 		c := newCall(p.wake)
+		c.body.from = p.from
 		c.policy, c.finished, c.tag = p.config.Policy, &p.finished, len(p.entries)
 		p.entries, p.spare = append(p.entries, entry[T]{call: c}), append(p.spare, c)
 	}

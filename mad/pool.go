@@ -3,7 +3,9 @@ package mad
 import (
 	"fmt"
 	"math/bits"
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,14 +24,16 @@ const (
 type PoolConfig struct {
 	// MaxBuffers caps the buffers in use at once: 262,144 by default.
 	MaxBuffers int
-	// Debug records where each buffer was handed out, for [Leak.Site], and
+	// Debug records the stack that receives each buffer, for the [LeakReport], and
 	// overwrites released bytes, to expose a slice kept from [Buf.Bytes].
 	Debug bool
 }
 
 // A Pool hands out buffers and keeps a ledger of those in use. It is safe for concurrent use.
 type Pool struct {
-	config PoolConfig
+	config      PoolConfig
+	stacks      bool
+	provenances sync.Map // of *provenance by provenanceKey, while stacks are on
 
 	mu    sync.Mutex
 	slots []*slot // all of them: the ledger
@@ -42,10 +46,10 @@ type slot struct {
 	pool       *Pool
 	generation atomic.Uint64 // odd while in use
 	data       []byte
+	from       atomic.Pointer[provenance] // nil stands for a caller, with no stack
 	// The pool's lock guards the rest.
 	issued time.Time
 	header Header
-	site   string
 }
 
 // A Buf is a handle on pooled bytes. It is a small value: copies refer to the
@@ -58,7 +62,8 @@ type Buf struct {
 // NewPool returns an empty pool.
 func NewPool(config PoolConfig) *Pool {
 	config.MaxBuffers = positiveOr(config.MaxBuffers, defaultMaxBuffers)
-	return &Pool{config: config}
+	stacks, _ := strconv.ParseBool(os.Getenv(stacksVariable)) // the report says how to set it
+	return &Pool{config: config, stacks: stacks || config.Debug}
 }
 
 // Get returns size zero bytes, which the caller owns. It never waits: at the
@@ -78,6 +83,11 @@ func (p *Pool) Get(size int) (Buf, error) {
 
 // issue returns an empty buffer with room for size bytes, entered in the ledger under header.
 func (p *Pool) issue(size int, header Header, now time.Time) (Buf, error) {
+	return p.issueTo(nil, size, header, now)
+}
+
+// issueTo is issue for a buffer that a pipeline or a stream will hold.
+func (p *Pool) issueTo(from *provenance, size int, header Header, now time.Time) (Buf, error) {
 	var oversized []byte
 	if size > maxPooledSize {
 		oversized = make([]byte, 0, size) // outside the lock, as it can take a while
@@ -94,7 +104,10 @@ func (p *Pool) issue(size int, header Header, now time.Time) (Buf, error) {
 		s = p.freeSlot(sizeClass(size))
 	}
 	p.inUse++
-	s.issued, s.header, s.site = now, header, ""
+	s.issued, s.header = now, header
+	if s.from.Load() != from {
+		s.from.Store(from)
+	}
 	return Buf{s, s.generation.Add(1)}, nil
 }
 

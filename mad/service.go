@@ -82,12 +82,13 @@ func (s *Service) Err() error { return context.Cause(s.lifetime) }
 // that hangs even in its own Close by 2 s more, with an error.
 //
 // It does not wait for buffers that callers still hold: those stay valid, and
-// its error then wraps a [*LeakReport]. Close pipelines first, as they hold
-// buffers on their caller's behalf. Later calls return the same result.
+// its error then wraps a [*LeakReport]. Close pipelines and streams first, as
+// they hold buffers for their caller. Later calls return the same result.
 func (s *Service) Close() error { return s.closeOnce() }
 
 func (s *Service) close() error {
 	e := s.lock()
+	unclosed := e.unclosed()
 	e.stop(ErrClosed)
 	e.reclaim()
 	registrations := slices.Clone(e.registrations)
@@ -100,8 +101,8 @@ func (s *Service) close() error {
 	if err != nil {
 		err = fmt.Errorf("close transport: %w", err)
 	}
-	if leaks := s.pool.Held(); len(leaks) > 0 {
-		err = errors.Join(err, &LeakReport{leaks})
+	if report := s.pool.leakReport(unclosed); report != nil {
+		err = errors.Join(err, report)
 	}
 	return err
 }

@@ -38,6 +38,21 @@ func emitDescriptors(p *printer, layouts []*layout) {
 	p.line("}\n")
 }
 
+func emitNames(p *printer, layouts []*layout) {
+	p.line("// standardAttrName takes class 0 for the attributes that the classes share.")
+	p.line("func standardAttrName(class Class, attr AttrID) string {\nswitch {")
+	for _, l := range layouts {
+		class := "0"
+		if l.class != "" {
+			class = "Class" + l.class
+		}
+		if l.isAttribute {
+			p.line("case class == %s && attr == 0x%04x:\nreturn %q", class, l.id, l.name)
+		}
+	}
+	p.line("}\nreturn \"\"\n}")
+}
+
 func fieldLiteral(f *leaf) string {
 	var mask uint64
 	for _, e := range f.elements() {

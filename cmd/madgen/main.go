@@ -56,6 +56,8 @@ import (
 const (
 	madPath  = "github.com/madstack/madstack/mad"
 	wirePath = madPath + "/wire"
+	// namesFile gives package mad, which cannot import wire, the names for its leak report.
+	namesFile = "../zattrnames.go"
 )
 
 func main() {
@@ -95,6 +97,7 @@ func generate(dir string, inWire bool) (map[string][]byte, error) {
 	if inWire {
 		emitters = map[string][]emitter{
 			"zcodec.go": {emitIDs, emitCodecs}, "zfields.go": {emitDescriptors, emitFields}, "zquery.go": {emitQueries},
+			namesFile: {emitNames},
 		}
 	}
 	files := make(map[string][]byte)
@@ -103,7 +106,11 @@ func generate(dir string, inWire bool) (map[string][]byte, error) {
 		for _, emit := range parts {
 			emit(&p, layouts)
 		}
-		if files[name], err = p.file(src.pkg.Name(), src.imports); err != nil {
+		pkg := src.pkg.Name()
+		if name == namesFile {
+			pkg = "mad"
+		}
+		if files[name], err = p.file(pkg, src.imports); err != nil {
 			return nil, fmt.Errorf("format %s: %w", name, err)
 		}
 	}

@@ -67,5 +67,8 @@ func (p *printer) file(pkg string, imports map[string]string) ([]byte, error) {
 			standard += spec
 		}
 	}
-	return format.Source([]byte(head + "import (\n" + standard + "\n" + others + ")\n\n" + p.String()))
+	if len(used) > 0 {
+		head += "import (\n" + standard + "\n" + others + ")\n\n"
+	}
+	return format.Source([]byte(head + p.String()))
 }

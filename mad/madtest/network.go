@@ -81,9 +81,9 @@ func (l link) Port(context.Context) (mad.Port, error) {
 
 func (link) SetSM(bool) error { return nil }
 
-// NewService starts a service that is closed when the test ends. A buffer still
-// held then fails the test, with the place that received it. A handler's panic
-// goes to the test's output, unless the config has a logger.
+// NewService starts a service that is closed when the test ends. A buffer, stream
+// or pipeline still held then fails the test, with the stack that received it. A
+// handler's panic goes to the test's output, unless the config has a logger.
 func NewService(t testing.TB, transport mad.Transport, config mad.Config) *mad.Service {
 	t.Helper()
 	config.Pool.Debug = true
