@@ -69,14 +69,11 @@ func (c *Client) resolve(ctx context.Context, lids []mad.LID) []route {
 		}
 	}
 	for i, result := range client.ResolvePaths(ctx, queries) {
-		if result.Err == nil {
-			routes[i].addr = c.general.Addr(lids[i], result.Path.SL, result.Path.DGID)
-		} else if isRefusal(result.Err) {
-			routes[i].err = result.Err
-		} else {
+		if result.Err != nil && !isRefusal(result.Err) {
 			err = result.Err
 			break
 		}
+		routes[i] = route{c.general.Addr(lids[i], result.Path.SL, result.Path.DGID), result.Err}
 	}
 	for i := range routes {
 		if r := &routes[i]; r.addr.LID == 0 && r.err == nil {
