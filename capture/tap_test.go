@@ -74,7 +74,7 @@ func TestTapConforms(t *testing.T) {
 	})
 }
 
-func TestTapRecordsPacketsAtOnceButNoNotices(t *testing.T) {
+func TestTapRecordsPacketsAtOnceButNoTimeoutReports(t *testing.T) {
 	for _, showKeys := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			var network madtest.Network

@@ -32,7 +32,7 @@ const (
 	LinkErrors     Problem = "link_errors"
 )
 
-var byGravity = []Problem{
+var bySeverity = []Problem{
 	NoMaster, SeveralMasters, DuplicateGUID, DuplicateLID, SilentNode, InactiveLink,
 	MissingCable, MovedCable, NewCable, SlowLink, LinkErrors,
 }
@@ -83,7 +83,7 @@ func (s *Survey) Check(ctx context.Context, smp *qp0.Client, counters *pm.Client
 
 func sortFindings(findings []Finding) {
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(byGravity, a.Problem), slices.Index(byGravity, b.Problem))
+		return cmp.Compare(slices.Index(bySeverity, a.Problem), slices.Index(bySeverity, b.Problem))
 	})
 }
 

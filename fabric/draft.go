@@ -80,9 +80,9 @@ func (d *draft) tooManyPorts() error {
 	return fmt.Errorf("%w: the limit for a topology is %d ports", ErrTooLarge, d.maxPorts)
 }
 
-// doubt records a fault that ibsim passes over, and what was done instead. It
+// tolerate records a fault that ibsim passes over, and what was done instead. It
 // stays an error unless the file is [draft.confirmed].
-func (d *draft) doubt(at place, fault error, instead string) {
+func (d *draft) tolerate(at place, fault error, instead string) {
 	if d.firstDoubt == nil {
 		d.firstDoubt = d.errorAt(at, fault)
 	}
@@ -236,7 +236,7 @@ func (d *draft) buildLink(n *draftNode, e *cableEnd) error {
 	case nil:
 		return malformed("%q has no port %d: %v gives it %d", far.id, e.far.number, far.line, far.numPorts)
 	case port:
-		d.doubt(e.line, malformed("port %d of %q is cabled to itself", port.Number, n.id), "it leads nowhere")
+		d.tolerate(e.line, malformed("port %d of %q is cabled to itself", port.Number, n.id), "it leads nowhere")
 		return nil
 	}
 	back := far.end(e.far.number)

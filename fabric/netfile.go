@@ -315,7 +315,7 @@ func (p *netParser) port(line place, c cursor) error {
 		return c.err
 	}
 	if first := p.node.end(e.near.number); first != nil {
-		p.draft.doubt(line, p.node.cabledTwice(e.near.number, first.line, line), "the last line counts")
+		p.draft.tolerate(line, p.node.cabledTwice(e.near.number, first.line, line), "the last line counts")
 		*first = e
 		return p.draft.countStrayText(e.farID)
 	}
@@ -390,6 +390,6 @@ func (c *cursor) wholeRate() (wire.LinkRate, bool) {
 // finish notes a file that ends in the middle of a node.
 func (p *netParser) finish() {
 	if p.nextLine.line != 0 {
-		p.draft.doubt(p.nextLine, malformed("no Switch, Ca or Rt line follows these settings (is the file cut short?)"), "they are ignored")
+		p.draft.tolerate(p.nextLine, malformed("no Switch, Ca or Rt line follows these settings (is the file cut short?)"), "they are ignored")
 	}
 }

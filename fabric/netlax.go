@@ -40,7 +40,7 @@ func (p *netParser) parseAsIbsim(line place, text string, fault error) error {
 	case strings.HasPrefix(text, "Switch"), strings.HasPrefix(text, "Hca"), strings.HasPrefix(text, "Ca"), strings.HasPrefix(text, "Rt"):
 	default:
 		p.node = nil // any other line ends a node's ports
-		p.draft.doubt(line, fault, "the line is skipped")
+		p.draft.tolerate(line, fault, "the line is skipped")
 		return nil
 	}
 	if tidy == "" {
@@ -51,7 +51,7 @@ func (p *netParser) parseAsIbsim(line place, text string, fault error) error {
 	} else if err != nil {
 		return err
 	}
-	p.draft.doubt(line, fault, fmt.Sprintf("the line is read as %#.120q", tidy))
+	p.draft.tolerate(line, fault, fmt.Sprintf("the line is read as %#.120q", tidy))
 	return nil
 }
 

@@ -8,12 +8,11 @@ import (
 
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/madtest"
-	"github.com/madstack/madstack/rmpp"
 )
 
 func benchClient(b *testing.B, handler mad.Handler) *mad.Service {
 	var network madtest.Network
-	client, responder := mad.NewService(network.Attach(2), mad.Config{RMPP: rmpp.Config{Window: 1024}}), mad.NewService(network.Attach(1), mad.Config{})
+	client, responder := mad.NewService(network.Attach(2), mad.Config{}), mad.NewService(network.Attach(1), mad.Config{})
 	b.Cleanup(func() {
 		if err := errors.Join(client.Close(), responder.Close()); err != nil {
 			b.Error(err)

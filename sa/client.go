@@ -66,7 +66,7 @@ func NewClient(ctx context.Context, service *mad.Service, config Config) (*Clien
 		config.PKeyIndex = new(*config.PKeyIndex)
 	}
 	c := &Client{service: service, general: general, config: config}
-	c.aim(general.Port())
+	c.addressSA(general.Port())
 	c.claims.turn, c.claims.byKey = make(chan struct{}, 1), map[claimKey]*claim{}
 	return c, nil
 }
@@ -92,12 +92,13 @@ func (c *Client) addr() mad.Addr { return *c.sa.Load() }
 func (c *Client) refresh(ctx context.Context) (mad.Port, error) {
 	port, err := c.general.Refresh(ctx)
 	if err == nil {
-		c.aim(port)
+		c.addressSA(port)
 	}
 	return port, err
 }
 
-func (c *Client) aim(port mad.Port) {
+// addressSA points later requests at the subnet manager that port names.
+func (c *Client) addressSA(port mad.Port) {
 	addr := c.general.Addr(port.SMLID, port.SMSL, port.GID.Prefix().GID(wellknown.SAGUID))
 	if c.config.PKeyIndex != nil {
 		addr.PKeyIndex = *c.config.PKeyIndex

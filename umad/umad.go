@@ -106,7 +106,7 @@ func (h *host) openDevice(config Config, local LocalPort) (*Transport, error) {
 }
 
 // Port implements [mad.Transport]. It reads sysfs each time, because the
-// device gives no notice of a new LID or subnet manager. A P_Key that is changed,
+// device does not announce a new LID or subnet manager. A P_Key that is changed,
 // removed or added in the next free entry shows at once, and any other within 10 s.
 func (t *Transport) Port(ctx context.Context) (mad.Port, error) {
 	if err := ctx.Err(); err != nil {
@@ -155,7 +155,7 @@ func (t *Transport) AdvertiseSM() (io.Closer, error) {
 // OffloadsRMPP implements [mad.Transport]. It reports [Config].KernelRMPP.
 func (t *Transport) OffloadsRMPP() bool { return t.config.KernelRMPP }
 
-// Close implements [mad.Transport]. The kernel forgets pending requests without a notice.
+// Close implements [mad.Transport]. The kernel forgets pending requests without a timeout report.
 func (t *Transport) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -154,8 +154,8 @@ func TestRefusalIsADuplicateOnlyWithNoOtherCause(t *testing.T) {
 func TestRecvDrainsWithoutAllocating(t *testing.T) {
 	transport, k := openFake(t)
 	from := mad.Addr{LID: 0x102, QP: 1, SL: 3, PathBits: 1, PKeyIndex: 3, GRH: mad.GRH{GID: mad.DefaultGIDPrefix.GID(9), LocalIndex: 2, FlowLabel: 0x12345}}
-	arrival, notice := &frame{header: headerTo(&from)}, &frame{header: header{status: uint32(unix.ETIMEDOUT), timeoutMS: 2}}
-	datagrams := [][]byte{arrival.bytes()[:headerSize+mad.Size], arrival.bytes(), notice.bytes()[:headerSize+mad.HeaderSize]}
+	arrival, report := &frame{header: headerTo(&from)}, &frame{header: header{status: uint32(unix.ETIMEDOUT), timeoutMS: 2}}
+	datagrams := [][]byte{arrival.bytes()[:headerSize+mad.Size], arrival.bytes(), report.bytes()[:headerSize+mad.HeaderSize]}
 	in := []mad.Packet{{Data: make([]byte, mad.Size)}, {Data: make([]byte, mad.Size)}, {Data: make([]byte, mad.Size)}}
 	out := []mad.Packet{packet(mad.ClassPerf, mad.Get, 256)}
 	allocs := testing.AllocsPerRun(20, func() {

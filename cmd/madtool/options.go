@@ -174,9 +174,7 @@ func readKey(flags *pflag.FlagSet, name, variable string) (mad.Key, error) {
 func (o *options) simulated() bool { return o.sim != "" || o.ibsim != "" }
 
 func (o *options) serviceConfig() mad.Config {
-	config := mad.Config{Timeout: time.Duration(o.timeout), Tries: o.retries + 1, Window: o.window}
-	config.RMPP.Lossless = o.managing && o.ibsim != "" && o.faults == nil
-	return config
+	return mad.Config{Timeout: time.Duration(o.timeout), Tries: o.retries + 1, Window: o.window}
 }
 
 // A timeout is a positive duration, in which a bare number counts milliseconds as it does in infiniband-diags.

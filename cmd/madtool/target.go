@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"runtime"
 	"slices"
@@ -62,7 +63,10 @@ func (a *app) open(ctx context.Context, t *target) (err error) {
 	if transport, err = a.record(ctx, t, transport); err != nil {
 		return err
 	}
-	t.service = mad.NewService(transport, a.options.serviceConfig())
+	config := a.options.serviceConfig()
+	// A handler's panic must be seen. Its other failures are a peer's to cause, and would flood stderr.
+	config.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	t.service = mad.NewService(transport, config)
 	t.closers = append(t.closers, t.service)
 	return nil
 }

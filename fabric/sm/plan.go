@@ -63,10 +63,10 @@ type exit struct {
 	capacity capacity
 }
 
-// plan picks what can be reached over ports that answered and are not shunned,
+// plan picks what can be reached over ports that answered and are not excluded,
 // and computes its LIDs and routes.
-func plan(found *sweep.Fabric, known map[mad.GUID]knownPort, shunned func(*sweep.Port) bool) (*subnet, error) {
-	p := planner{shunned: shunned, places: map[*sweep.Port]int32{}}
+func plan(found *sweep.Fabric, known map[mad.GUID]knownPort, excluded func(*sweep.Port) bool) (*subnet, error) {
+	p := planner{excluded: excluded, places: map[*sweep.Port]int32{}}
 	origin := found.Origin
 	if !p.usable(origin) || !origin.Node.IsSwitch() && !p.linked(origin) {
 		return nil, isolation(found)
@@ -101,7 +101,7 @@ func isolation(found *sweep.Fabric) error {
 
 type planner struct {
 	subnet
-	shunned func(*sweep.Port) bool
+	excluded func(*sweep.Port) bool
 	places  map[*sweep.Port]int32 // in ends
 }
 
@@ -110,7 +110,7 @@ func (p *planner) usable(port *sweep.Port) bool {
 	if node.IsSwitch() && (node.Switch == nil || node.Switch.LinearFDBCap == 0) {
 		return false
 	}
-	return port.HasInfo && end.HasInfo && !p.shunned(port) && !p.shunned(end)
+	return port.HasInfo && end.HasInfo && !p.excluded(port) && !p.excluded(end)
 }
 
 func (p *planner) linked(near *sweep.Port) bool {

@@ -32,8 +32,8 @@ type programmer struct {
 	groups func() []sa.Group
 	// heldMulticast is what the subnet had before, if it was programmed already.
 	heldMulticast []multicastTable
-	// doubts has the ports that refused a Set(PortInfo), with their errors.
-	doubts []sweep.Gap
+	// unconfirmed has the ports that refused a Set(PortInfo), with their errors.
+	unconfirmed []sweep.Gap
 }
 
 func (m *Manager) newProgrammer(ctx context.Context, s *subnet) *programmer {
@@ -142,34 +142,34 @@ func (p *programmer) setPort(port *sweep.Port, want wire.PortInfo) {
 	}
 	c := call{port: port, answer: &port.Info}
 	if want.State != mad.PortNoChange {
-		c.refused = p.doubt
+		c.refused = p.confirmLater
 	}
 	p.set(c, &want, modifier)
 }
 
-// doubt puts off the verdict on a refused change of state. If the answer to a
+// confirmLater puts off the verdict on a refused change of state. If the answer to a
 // Set is lost, the port refuses the retry because it has already obeyed.
-func (p *programmer) doubt(port *sweep.Port, err error) bool {
+func (p *programmer) confirmLater(port *sweep.Port, err error) bool {
 	if !errors.Is(err, mad.StatusInvalidValue) {
 		return false
 	}
-	p.doubts = append(p.doubts, sweep.Gap{Port: port, Attr: wire.AttrPortInfo, Err: err})
+	p.unconfirmed = append(p.unconfirmed, sweep.Gap{Port: port, Attr: wire.AttrPortInfo, Err: err})
 	return true
 }
 
-// confirm reads the ports in doubt, and fails those that have not reached state.
+// confirm reads the unconfirmed ports, and fails those that have not reached state.
 func (p *programmer) confirm(state mad.PortState) {
 	p.wait()
-	for _, d := range p.doubts {
+	for _, d := range p.unconfirmed {
 		p.get(call{port: d.Port, answer: &d.Port.Info}, uint32(d.Port.Number))
 	}
 	p.wait()
-	for _, d := range p.doubts {
+	for _, d := range p.unconfirmed {
 		if d.Port.Info.State < state {
 			p.fail(d.Port, d.Attr, d.Err)
 		}
 	}
-	p.doubts = nil
+	p.unconfirmed = nil
 }
 
 func (p *programmer) writeTables() {

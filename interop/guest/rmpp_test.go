@@ -99,8 +99,8 @@ func TestKernelRMPPLimits(t *testing.T) {
 	l.expect(t, client, message(mad.ClassSA, mad.GetMulti, limit-headers, pattern(1000-headers)), pattern(limit-headers))
 }
 
-// The kernel's notice about a reply bears the peer's TID, which may equal that of a call of ours.
-func TestAnUnacknowledgedReplyIsRepeatedAndBringsNoNotice(t *testing.T) {
+// The kernel's timeout report about a reply bears the peer's TID, which may equal that of a call of ours.
+func TestAnUnacknowledgedReplyIsRepeatedAndBringsNoTimeoutReport(t *testing.T) {
 	l := newLink(t)
 	t.Parallel()
 	server := serve(t, l.server.open(t, kernels), mad.ClassSA, servePattern)
@@ -109,7 +109,7 @@ func TestAnUnacknowledgedReplyIsRepeatedAndBringsNoNotice(t *testing.T) {
 	l.expect(t, client, message(mad.ClassSA, mad.GetTable, 8, nil), pattern(8))
 	eventually(t, "the reply has come four times", func() bool { return client.Stats().Received == 4 })
 	time.Sleep(3 * time.Second) // the kernel gives up 2 s after the last
-	if copies, notices := client.Stats().Received, server.Stats().Drops[mad.DropDuplicate]; copies != 4 || notices != 0 {
-		t.Errorf("%d copies and %d notices", copies, notices)
+	if copies, reports := client.Stats().Received, server.Stats().Drops[mad.DropDuplicate]; copies != 4 || reports != 0 {
+		t.Errorf("%d copies and %d reports", copies, reports)
 	}
 }

@@ -95,7 +95,7 @@ func TestTimeoutAndRetry(t *testing.T) {
 	client := madtest.NewService(t, l.client.open(t, ours), mad.Config{Timeout: timeout, Tries: 3})
 	request := message(mad.ClassSA, mad.Get, 200, nil)
 	l.expect(t, client, request, pattern(200))
-	// A TID is kept only after the kernel's notice; the service's own timer would take a new one.
+	// A TID is kept only after the kernel's timeout report; the service's own timer would take a new one.
 	if a, b, c := await(t, "a try", tids), await(t, "a try", tids), await(t, "a try", tids); a != b || b != c {
 		t.Errorf("the tries had the TIDs %v, %v and %v", a, b, c)
 	}

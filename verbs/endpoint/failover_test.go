@@ -68,10 +68,10 @@ func cutInMidStream(t *testing.T, r *rig, victim string, count, cutAt int) {
 	client, server := r.pair(endpoint.Config{Depth: depth})
 	var received, flushed [2][]int
 	var senders, receivers sync.WaitGroup
-	for i, way := range [][2]*endpoint.Endpoint{{client, server}, {server, client}} {
-		receivers.Go(func() { received[i] = collect(t, way[1]) })
+	for i, direction := range [][2]*endpoint.Endpoint{{client, server}, {server, client}} {
+		receivers.Go(func() { received[i] = collect(t, direction[1]) })
 		senders.Go(func() {
-			flushed[i] = stream(t, way[0], count, func(n int) {
+			flushed[i] = stream(t, direction[0], count, func(n int) {
 				if i == 0 && n == cutAt {
 					check(r.LinkDown(victim, 1))
 				}
@@ -94,7 +94,7 @@ func cutInMidStream(t *testing.T, r *rig, victim string, count, cutAt int) {
 		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(received[i], flushed[i]))))
 		inOrder := slices.IsSorted(received[i]) && len(slices.Compact(slices.Clone(received[i]))) == len(received[i])
 		if len(all) != count || len(flushed[i]) > depth || !inOrder {
-			t.Errorf("way %d: received %v, flushed %v", i, received[i], flushed[i])
+			t.Errorf("direction %d: received %v, flushed %v", i, received[i], flushed[i])
 		}
 	}
 }

@@ -152,10 +152,10 @@ func (r *rig) pair(config endpoint.Config) (client, server *endpoint.Endpoint) {
 // exchange checks that a message crosses each way.
 func (r *rig) exchange(a, b *endpoint.Endpoint) {
 	r.t.Helper()
-	for i, way := range [][2]*endpoint.Endpoint{{a, b}, {b, a}} {
-		want := fmt.Sprint("way ", i)
-		check(way[0].Send(r.t.Context(), []byte(want)))
-		if got, err := way[1].Receive(r.t.Context()); string(got) != want || err != nil {
+	for i, direction := range [][2]*endpoint.Endpoint{{a, b}, {b, a}} {
+		want := fmt.Sprint("direction ", i)
+		check(direction[0].Send(r.t.Context(), []byte(want)))
+		if got, err := direction[1].Receive(r.t.Context()); string(got) != want || err != nil {
 			r.t.Fatalf("received %q, %v; want %q", got, err, want)
 		}
 	}
