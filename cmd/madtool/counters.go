@@ -141,7 +141,7 @@ func (a *app) readCounters(ctx context.Context, client *pm.Client, rows []*count
 		done++
 		bar.set(done, len(rows))
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 // dropUnread removes the rows that failed, with one note for each node.

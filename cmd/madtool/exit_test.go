@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/madstack/madstack/mad"
 )
@@ -74,5 +75,16 @@ func TestAServerThatIsInterruptedAsItStartsHasNotFailed(t *testing.T) {
 	interrupt()
 	for _, line := range []string{"exporter --listen 127.0.0.1:0", "sm", "sim --listen unused"} {
 		new(trial).want(ctx, t, "--sim demo "+line, exitOK, "")
+	}
+}
+
+func TestAnInterruptedIntervalNamesItsCause(t *testing.T) {
+	// By then check has findings to print, and counters has nothing.
+	for command, status := range map[string]exitStatus{"counters": exitFailed, "check": exitPartial} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, errors.New("terminated signal received"))
+			defer cancel()
+			new(trial).want(ctx, t, "--sim demo "+command+" --interval 1h", status, "terminated signal received")
+		})
 	}
 }
