@@ -11,6 +11,7 @@ import (
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
 )
 
@@ -121,4 +122,33 @@ func TestPlanesShareOneAddress(t *testing.T) {
 	// Planes that disagree on their LID are not one port.
 	model.Origin.Node.Port(2).LID = 2
 	equal(t, len(slices.Collect(model.EndPorts())), 7)
+}
+
+func TestPlanesShareOneAddressInEveryForm(t *testing.T) {
+	model := read(t, fixture(t, "xdr-four-planes.topo"))
+	var saved, portList strings.Builder
+	orPanic(0, fabric.Write(&saved, model))
+	end := func(p *fabric.Port) string {
+		kind := "CA"
+		if p.Node.Type == wire.NodeSwitch {
+			kind = "SW"
+		}
+		return fmt.Sprintf("%s %d %d 0x%016x", kind, p.EndPort().LID, p.Number, uint64(p.GUID))
+	}
+	for _, n := range model.Nodes {
+		for i := range n.Ports {
+			if p := &n.Ports[i]; p.Peer != nil {
+				fmt.Fprintf(&portList, "%s 1x XDR - %s ( '%s' - '%s' )\n", end(p), end(p.Peer), n.Description, p.Peer.Node.Description)
+			}
+		}
+	}
+	for form, text := range map[string]string{"saved": saved.String(), "port list": portList.String()} {
+		var lids []mad.LID
+		for p := range read(t, text).EndPorts() {
+			lids = append(lids, p.LID)
+		}
+		if slices.Sort(lids); !slices.Equal(lids, []mad.LID{1, 2, 11, 12, 13, 14}) {
+			t.Errorf("%s: the LIDs are %v", form, lids)
+		}
+	}
 }
