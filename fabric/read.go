@@ -43,34 +43,34 @@ func malformed(format string, args ...any) error {
 }
 
 // A ReadOption changes how files are read. Past a limit, the error wraps [ErrTooLarge].
-type ReadOption func(*reading)
+type ReadOption func(*readConfig)
 
 // WithMaxFileSize limits a file to the given number of bytes, and likewise the
 // sum of those that it includes. The default is 256 MiB.
 func WithMaxFileSize(bytes int64) ReadOption {
-	return func(r *reading) { r.limits.File = bytes }
+	return func(c *readConfig) { c.limits.File = bytes }
 }
 
 // WithMaxLineLength limits a line to the given number of bytes. The default is 64 KiB.
 func WithMaxLineLength(bytes int) ReadOption {
-	return func(r *reading) { r.limits.Line = bytes }
+	return func(c *readConfig) { c.limits.Line = bytes }
 }
 
 // WithMaxPorts limits the ports of a topology, cabled or not. The default is 2,000,000.
 func WithMaxPorts(ports int) ReadOption {
-	return func(r *reading) { r.maxPorts = ports }
+	return func(c *readConfig) { c.maxPorts = ports }
 }
 
 // WithMaxNames limits the entries of a name map. The default is 1,000,000.
 func WithMaxNames(entries int) ReadOption {
-	return func(r *reading) { r.maxNames = entries }
+	return func(c *readConfig) { c.maxNames = entries }
 }
 
 // WithWarnings has warn called for each line that may not be read as its
 // author meant, once the whole file is accepted. Each warning is a
 // [*ParseError]. After twenty, one more says how many were left out.
 func WithWarnings(warn func(error)) ReadOption {
-	return func(r *reading) { r.onWarning = warn }
+	return func(c *readConfig) { c.onWarning = &warn }
 }
 
 // Read reads the output of ibnetdiscover (plain, -g, --full or -p) or an ibsim

@@ -32,13 +32,18 @@ func (p place) String() string {
 	return fmt.Sprintf("line %d of %q", p.line, p.included)
 }
 
-// A reading holds the limits and the warnings of one file, with all that it includes.
-type reading struct {
-	name               string
+// A readConfig shows through [ReadOption], so it must stay comparable, as it was released.
+type readConfig struct {
 	limits             textfile.Limits
 	maxPorts, maxNames int
-	onWarning          func(error)
-	mayInclude         bool
+	onWarning          *func(error)
+}
+
+// A reading holds the limits and the warnings of one file, with all that it includes.
+type reading struct {
+	readConfig
+	name       string
+	mayInclude bool
 
 	bytes                int64
 	lineCount, strayText int
@@ -48,11 +53,11 @@ type reading struct {
 }
 
 func newReading(name string, options []ReadOption) *reading {
-	r := &reading{name: name, limits: textfile.Limits{File: 256 << 20, Line: 64 << 10}, maxPorts: 2_000_000, maxNames: 1_000_000}
+	config := readConfig{limits: textfile.Limits{File: 256 << 20, Line: 64 << 10}, maxPorts: 2_000_000, maxNames: 1_000_000}
 	for _, option := range options {
-		option(r)
+		option(&config)
 	}
-	return r
+	return &reading{readConfig: config, name: name}
 }
 
 // lines calls each for every line of a file. Its error is a [*ParseError].
@@ -91,13 +96,14 @@ func (r *reading) warn(at place, cause error) {
 }
 
 func (r *reading) deliverWarnings() {
-	if r.onWarning == nil {
+	if r.onWarning == nil || *r.onWarning == nil {
 		return
 	}
+	deliver := *r.onWarning
 	for _, warning := range r.warnings {
-		r.onWarning(warning)
+		deliver(warning)
 	}
 	if r.leftOut > 0 {
-		r.onWarning(r.errorAt(place{}, fmt.Errorf("%d more warnings are left out", r.leftOut)))
+		deliver(r.errorAt(place{}, fmt.Errorf("%d more warnings are left out", r.leftOut)))
 	}
 }

@@ -45,7 +45,7 @@ type Pipeline[T any] struct {
 	calls  *paced.Pipeline[pending[T]]
 	// These spare each SMP an allocation, as both are reached through interfaces.
 	smp [mad.Size]byte
-	tag T
+	tag *T // a pointer, so that a Pipeline is comparable whatever T is
 }
 
 type pending[T any] struct {
@@ -71,8 +71,8 @@ func NewPipeline[T any](c *Client, config PipelineConfig) *Pipeline[T] {
 	if config.Window <= 0 {
 		config.Window = c.service.Config().Window
 	}
-	p := &Pipeline[T]{client: c}
-	_, sweeps := any(&p.tag).(paced.Tag)
+	p := &Pipeline[T]{client: c, tag: new(T)}
+	_, sweeps := any(p.tag).(paced.Tag)
 	p.calls = paced.New(c.service, paced.Config[pending[T]]{
 		Policy: c.config.Policy,
 		Limits: pace.Limits{
@@ -104,8 +104,8 @@ func (p *Pipeline[T]) Set(target Target, attribute wire.Attribute, modifier uint
 
 func (p *Pipeline[T]) submit(smp pending[T]) {
 	to := pace.Destination{Node: pace.Node{ID: uint64(smp.target.LID)}, Kind: pace.Kind(smp.method)<<16 | pace.Kind(smp.attr)}
-	p.tag = smp.tag
-	if tag, ok := any(&p.tag).(paced.Tag); ok {
+	*p.tag = smp.tag
+	if tag, ok := any(p.tag).(paced.Tag); ok {
 		node, known := tag.Node()
 		to.Node, to.Probe = node, !known
 	} else if smp.target.LID == 0 {
