@@ -102,7 +102,7 @@ func isolation(found *sweep.Fabric) error {
 type planner struct {
 	subnet
 	excluded func(*sweep.Port) bool
-	places  map[*sweep.Port]int32 // in ends
+	places   map[*sweep.Port]int32 // in ends
 }
 
 func (p *planner) usable(port *sweep.Port) bool {
