@@ -24,14 +24,14 @@ import (
 // timeoutCycle is how long a request takes to use up its tries, by default.
 const timeoutCycle = 4 * time.Second
 
-func discoverAndCheck(t *testing.T, service *mad.Service, config fabric.CheckConfig) (*fabric.Survey, []fabric.Finding, error) {
+func discoverAndCheck(t *testing.T, service *mad.Service, config fabric.CheckConfig) (*fabric.Survey, error) {
 	smp := qp0.NewClient(service, qp0.Config{})
 	survey, err := fabric.Discover(t.Context(), smp, fabric.DiscoverConfig{})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	findings, err := survey.Check(t.Context(), smp, orPanic(pm.NewClient(t.Context(), service)), config)
-	return survey, findings, err
+	_, err = survey.Check(t.Context(), smp, orPanic(pm.NewClient(t.Context(), service)), config)
+	return survey, err
 }
 
 func TestSweepsLoseNoSMPAtSlowAgents(t *testing.T) {
@@ -46,7 +46,7 @@ func TestSweepsLoseNoSMPAtSlowAgents(t *testing.T) {
 					defer manager.Close()
 					time.Sleep(time.Hour) // for the sweep that the manager's own trap causes
 					began, before := time.Now(), subnet.AgentStats().Served
-					survey, _, err := discoverAndCheck(t, service, fabric.CheckConfig{})
+					survey, err := discoverAndCheck(t, service, fabric.CheckConfig{})
 					if err != nil || len(survey.Nodes) != len(model.Nodes) {
 						t.Fatalf("the survey is not whole: %v", err)
 					}
@@ -137,7 +137,7 @@ func TestAFabricThatStopsFailsWithinAboutOneCycle(t *testing.T) {
 			link := &stoppable{Transport: orPanic(subnet.Attach(""))}
 			link.left.Store(answers)
 			service := madtest.NewService(t, link, mad.Config{})
-			_, _, err := discoverAndCheck(t, service, config)
+			_, err := discoverAndCheck(t, service, config)
 			if took := time.Since(*link.stoppedAt.Load()); !errors.Is(err, mad.ErrTimeout) || took > timeoutCycle*3/2 {
 				t.Errorf("stopped after %d answers: after %v, the error is %v", answers, took, err)
 			}

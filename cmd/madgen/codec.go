@@ -108,10 +108,10 @@ func emitPut(p *printer, f *leaf) {
 }
 
 func emitDecode(p *printer, f *leaf) {
-	switch {
-	case f.kind == kindBytes:
+	switch f.kind {
+	case kindBytes:
 		p.line("x%s = %s(w[%s:])", f.path, f.goType, f.at(f.offset))
-	case f.kind == kindBool:
+	case kindBool:
 		value, _ := f.load(f.offset, f.width)
 		if f.alias != 0 {
 			alias, _ := f.load(f.alias, 1)

@@ -92,7 +92,7 @@ func fullFIFO(t *testing.T) *os.File {
 
 func fill(fifo string) {
 	fd := must(unix.Open(fifo, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0))
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }()
 	for _, size := range []int{1 << 16, 1} {
 		for block, err := make([]byte, size), error(nil); !errors.Is(err, unix.EAGAIN); {
 			_, err = unix.Write(fd, block)

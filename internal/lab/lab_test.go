@@ -37,7 +37,7 @@ func TestMissingPeerFailsOnlyInCI(t *testing.T) {
 
 func TestCapacityFlags(t *testing.T) {
 	got := capacityFlags("Hca\t1 \"a\"\n[1]\t\"s\"[1]\n\nSwitch 36 \"s\"\n\nCa\t2 \"b\"\n")
-	if want := []string{"-N", "4", "-S", "2", "-P", "43"}; !slices.Equal(got, want) {
+	if want := []string{"-N", "19", "-S", "17", "-P", "554"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -4,7 +4,7 @@ package wellknown
 const (
 	// QKey is the Q_Key of every QP1, and the only one with which umad can send.
 	QKey = 0x80010000
-	// SAGUID, under the subnet prefix, addresses the SA where a GRH is needed.
+	// SAGUID addresses the SA, under the subnet prefix, where a GRH is needed.
 	SAGUID = 0x0200000000000002
 	// MellanoxOUI is the vendor ID of Mellanox, and so of NVIDIA's adapters and switches.
 	MellanoxOUI = 0x0002c9
