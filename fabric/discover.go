@@ -144,18 +144,8 @@ func (p *Port) setReported(info, endPort *wire.PortInfo, mellanox *wire.Mellanox
 	if endPort != nil {
 		speeds = mellanox.Refine(info.Speeds(endPort))
 	}
-	p.Supported = wire.LinkRate{Width: widest(info.LinkWidthSupported), Speed: speeds.Supported.Fastest()}
+	p.Supported = wire.LinkRate{Width: info.LinkWidthSupported.Widest(), Speed: speeds.Supported.Fastest()}
 	if p.State > mad.PortDown {
 		p.Rate = wire.LinkRate{Width: info.LinkWidthActive, Speed: speeds.Active}
 	}
-}
-
-// widest returns the member of a set that has most lanes, or 0.
-func widest(set wire.Width) (width wire.Width) {
-	for _, w := range widthsByLanes {
-		if set&w != 0 {
-			width = w
-		}
-	}
-	return width
 }

@@ -40,7 +40,7 @@ func (m *rateMasks) set(key string, c *cursor) bool {
 
 // best returns the fastest rate that m enables.
 func (m rateMasks) best() (r wire.LinkRate) {
-	r.Width = widest(wire.Width(m.width))
+	r.Width = wire.Width(m.width).Widest()
 	r.Speed = [...]wire.Speed{wire.SpeedUnknown, wire.SDR, wire.DDR, wire.QDR}[bits.Len8(m.speed)]
 	if m.extSpeed != 0 {
 		r.Speed = [...]wire.Speed{wire.FDR, wire.EDR, wire.HDR, wire.NDR}[bits.Len8(m.extSpeed)-1]

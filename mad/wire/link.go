@@ -40,6 +40,16 @@ func (w Width) Lanes() int {
 // String returns "4x", or "1x|4x" for a set.
 func (w Width) String() string { return string(widthFlags.appendFlags(nil, uint64(w))) }
 
+// Widest returns the member of a set of widths that has most lanes, or 0.
+func (w Width) Widest() Width {
+	for _, width := range [...]Width{Width12x, Width8x, Width4x, Width2x, Width1x} {
+		if w&width != 0 {
+			return width
+		}
+	}
+	return 0
+}
+
 // A Speed is the signalling generation of a lane. It is no wire code: the wire
 // spreads speeds over four fields, which [PortInfo.Speeds] reads.
 type Speed uint8
