@@ -34,12 +34,7 @@ func TestAMessageThatTheTransportDiscardedIsRefused(t *testing.T) {
 		}
 		head.Data[3] = byte(mad.GetTable)
 		link.deliver(head)
-		if sent := link.take(); len(sent) > 0 {
-			t.Errorf("the SA answered with %v", header(sent[0]).Status)
-		}
-		head.Data[1] = byte(vendorRoute.Class)
-		link.deliver(head)
-		if status, drops := header(link.takeOne()).Status, s.Stats().Drops[mad.DropOverload]; status != mad.StatusBusy || drops != 3 {
+		if status, drops := header(link.takeOne()).Status, s.Stats().Drops[mad.DropOverload]; status != mad.StatusBusy || drops != 2 {
 			t.Errorf("the request got status %v, with %d drops counted", status, drops)
 		}
 	})

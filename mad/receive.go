@@ -72,7 +72,7 @@ func (e *lockedEngine) receiveTimeoutReport(h Header) {
 // receiveDiscarded refuses a message that was too long for the transport. Asking again would bring the same.
 func (e *lockedEngine) receiveDiscarded(h Header, p *Packet) {
 	if !h.IsResponse() {
-		e.shed(h, p.Addr, p.Data)
+		e.refuseTooLong(h, p)
 	} else if c := e.callFor(h); c != nil {
 		e.drop(DropOverload)
 		e.finish(c, p.Discarded)

@@ -29,7 +29,11 @@ func (e *lockedEngine) receiveRequest(h Header, p *Packet) {
 		e.refuseRequest(h, p.Addr, p.Data, StatusUnsupportedAttr)
 		return
 	}
-	if size := len(p.Data); size > Size && (size > e.config.Limits.RequestBytes || !e.requestBytes.allows(peerOf(&p.Addr), 0, size)) {
+	switch size := longSize(p.Data); {
+	case size > e.config.Limits.RequestBytes:
+		e.refuseTooLong(h, p)
+		return
+	case size > 0 && !e.requestBytes.allows(peerOf(&p.Addr), 0, size):
 		e.shed(h, p.Addr, p.Data)
 		return
 	}
@@ -157,6 +161,12 @@ func (e *lockedEngine) shed(h Header, from Addr, request []byte) {
 	if h.Class != ClassSA {
 		e.refuseRequest(h, from, request, StatusBusy)
 	}
+}
+
+// refuseTooLong turns away a request that will never fit. An SA answers it too, since a retry cannot help.
+func (e *lockedEngine) refuseTooLong(h Header, p *Packet) {
+	e.drop(DropOverload)
+	e.refuseRequest(h, p.Addr, p.Data, StatusBusy)
 }
 
 // refuseRequest answers from the receive loop, if the method is one that awaits a status.
