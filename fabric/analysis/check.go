@@ -1,0 +1,60 @@
+// Package analysis judges snapshots of a fabric. Its functions read nothing
+// from the fabric and change no snapshot, so a saved one gets the same verdict as a live one.
+package analysis
+
+import (
+	"fmt"
+
+	"github.com/madstack/madstack/fabric/snapshot"
+)
+
+// Config sets up [Check]. Its zero value applies every rule that needs only the snapshot.
+type Config struct{}
+
+// A Report is the verdict on a snapshot.
+type Report struct {
+	// Findings has the gravest first.
+	Findings []Finding
+	// Accepted has the findings that the policy accepts, which are not in Findings.
+	Accepted []Finding
+	// Unexamined has a phrase for each thing that could not be judged, with the
+	// reason. A lack of findings says nothing about these.
+	Unexamined []string
+}
+
+// Worst returns the severity of the gravest finding, or 0 if there is none.
+func (r Report) Worst() (worst Severity) {
+	for _, f := range r.Findings {
+		worst = max(worst, f.Severity)
+	}
+	return worst
+}
+
+// A checker holds one run of [Check]. Each rule is a method.
+type checker struct {
+	s      *snapshot.Snapshot
+	config Config
+	report Report
+	// explained has the ports of s whose lack of a link, or of a known peer, a finding
+	// already accounts for. Later rules do not report that cause again.
+	explained map[*snapshot.Port]bool
+}
+
+// Check looks for what is wrong with a fabric.
+func Check(s *snapshot.Snapshot, config Config) Report {
+	c := &checker{s: s, config: config, explained: map[*snapshot.Port]bool{}}
+	// A rule that knows more of a cause comes before one that knows less.
+	c.checkLinks()
+	sortFindings(c.report.Findings)
+	return c.report
+}
+
+// add reports findings. One with no Hosts gets those at the ends of its cable.
+func (c *checker) add(findings ...Finding) {
+	c.report.Findings = append(c.report.Findings, findings...)
+}
+
+// skip records something that was not examined.
+func (c *checker) skip(format string, args ...any) {
+	c.report.Unexamined = append(c.report.Unexamined, fmt.Sprintf(format, args...))
+}

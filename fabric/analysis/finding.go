@@ -1,0 +1,43 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/madstack/madstack/fabric/snapshot"
+)
+
+// A Finding is one thing wrong with a fabric. One cause is one finding, however many ports show it.
+type Finding struct {
+	Problem  Problem
+	Severity Severity
+	// Port is where it is, and Peer the other end of that cable. Each is nil if it is not known,
+	// and belongs to the baseline or the plan if it is not in the fabric.
+	Port, Peer *snapshot.Port
+	// Hosts names the hosts that it touches, each once.
+	Hosts []string
+	// Detail says what is wrong, and Advice what to do next. Both are phrases
+	// for people, and may hold node descriptions, which are untrusted.
+	Detail, Advice string
+}
+
+// newFinding returns a finding at a port, which may be nil, with its problem's usual severity and advice.
+func newFinding(problem Problem, port *snapshot.Port, format string, args ...any) Finding {
+	k := kinds[problem.rank()]
+	f := Finding{Problem: problem, Severity: k.severity, Port: port, Detail: fmt.Sprintf(format, args...), Advice: k.advice}
+	if port != nil {
+		f.Peer = port.Peer
+	}
+	return f
+}
+
+// sortFindings puts the gravest first, and otherwise keeps their order.
+func sortFindings(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.Problem.rank(), b.Problem.rank()))
+	})
+}
+
+// describe names a port as a person would.
+func describe(p *snapshot.Port) string { return fmt.Sprintf("%q port %d", p.Node.Name(), p.Number) }
