@@ -19,6 +19,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/sacmd"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -29,20 +31,20 @@ type trial struct {
 	out            io.Writer                // in place of stdout
 	sent           func(request []byte)     // may change it
 	received       func(answer []byte) bool // may change it, or drop it with false
-	extra          func(*app) *cobra.Command
+	extra          func(*cli.App) *cobra.Command
 }
 
-func (tr *trial) run(ctx context.Context, line string) exitStatus {
+func (tr *trial) run(ctx context.Context, line string) cli.ExitStatus {
 	if tr.out == nil {
 		tr.out = &tr.stdout
 	}
-	a := newApp(tr.out, &tr.stderr)
-	a.wrappers = append(a.wrappers, func(t mad.Transport) mad.Transport { return tamperedLink{t, tr} })
-	root := a.rootCommand()
+	a := cli.New(tr.out, &tr.stderr)
+	a.Wrappers = append(a.Wrappers, func(t mad.Transport) mad.Transport { return tamperedLink{t, tr} })
+	root := rootCommand(a)
 	if tr.extra != nil {
 		root.AddCommand(tr.extra(a))
 	}
-	return a.execute(ctx, root, arguments(shellWords("madtool --node-name-map= "+line)))
+	return a.Execute(ctx, root, sacmd.Arguments(shellWords("madtool --node-name-map= "+line)))
 }
 
 func shellWords(line string) []string {
@@ -53,7 +55,7 @@ func shellWords(line string) []string {
 	return words
 }
 
-func (tr *trial) want(ctx context.Context, t *testing.T, line string, status exitStatus, stderr string) {
+func (tr *trial) want(ctx context.Context, t *testing.T, line string, status cli.ExitStatus, stderr string) {
 	t.Helper()
 	if got := tr.run(ctx, line); got != status || !strings.Contains(tr.stderr.String(), stderr) {
 		t.Fatalf("%s: exit %d and stderr %q, want %d and %q", line, got, tr.stderr.String(), status, stderr)
@@ -113,7 +115,7 @@ func TestFiltersHoldWhenTheSAIgnoresThem(t *testing.T) {
 		var honest trial
 		deaf := trial{sent: func(request []byte) { clear(request[maskOffset:dataOffset]) }}
 		for _, tr := range []*trial{&honest, &deaf} {
-			tr.want(t.Context(), t, "--sim fattree:4,2 -o json sa "+query, exitOK, "")
+			tr.want(t.Context(), t, "--sim fattree:4,2 -o json sa "+query, cli.ExitOK, "")
 		}
 		if len(honest.jsonRows(t)) == 0 || deaf.stdout.String() != honest.stdout.String() {
 			t.Errorf("%s: %d rows, but %d from an SA that filters", query, len(deaf.jsonRows(t)), len(honest.jsonRows(t)))
@@ -130,7 +132,7 @@ func TestPathQueriesCarryNumbPath(t *testing.T) {
 				_, _ = got.Decode(request[dataOffset:]), header.Decode(request[wire.SAHeaderOffset:])
 			}
 		}}
-		tr.want(t.Context(), t, "--sim fattree:4,2 sa paths 1 2 "+where, exitOK, "")
+		tr.want(t.Context(), t, "--sim fattree:4,2 sa paths 1 2 "+where, cli.ExitOK, "")
 		if got.NumbPath != want || header.ComponentMask&wire.Path.NumbPath.Mask() == 0 {
 			t.Errorf("%q: NumbPath %d under mask %#x, want %d", where, got.NumbPath, header.ComponentMask, want)
 		}
@@ -140,7 +142,7 @@ func TestPathQueriesCarryNumbPath(t *testing.T) {
 func TestATableThatBreaksOffIsPartialAndValid(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := trial{received: func(p []byte) bool { return !isAbout(p, wire.AttrPathRecord) || segmentNumber(p) <= 8 }}
-		tr.want(t.Context(), t, "--sim fattree:4,2 sa paths -o json", exitPartial, "the output is incomplete")
+		tr.want(t.Context(), t, "--sim fattree:4,2 sa paths -o json", cli.ExitPartial, "the output is incomplete")
 		if got, want := len(tr.jsonRows(t)), 8*(mad.Size-dataOffset)/64; got != want {
 			t.Errorf("got %d paths, want %d", got, want)
 		}
@@ -159,7 +161,7 @@ func TestAnInterruptLeavesValidJSON(t *testing.T) {
 		interrupt()
 		return tr.stdout.Write(p)
 	})
-	tr.want(ctx, t, "--sim fattree:4,2 sa paths -o json", exitPartial, "canceled")
+	tr.want(ctx, t, "--sim fattree:4,2 sa paths -o json", cli.ExitPartial, "canceled")
 	if n := len(tr.jsonRows(t)); n == 0 || n >= 20*20 {
 		t.Errorf("got %d of 400 paths", n)
 	}
@@ -168,25 +170,25 @@ func TestAnInterruptLeavesValidJSON(t *testing.T) {
 func TestAWriteErrorFails(t *testing.T) {
 	for _, line := range []string{"--sim demo sa nodes", "--sim demo sa paths -o csv", "--help"} {
 		tr := trial{out: writerFunc(func([]byte) (int, error) { return 0, syscall.ENOSPC })}
-		tr.want(t.Context(), t, line, exitFailed, "cannot write the output: no space")
+		tr.want(t.Context(), t, line, cli.ExitFailed, "cannot write the output: no space")
 	}
 }
 
 func TestALeakFailsWhateverTheCommandReturned(t *testing.T) {
-	for _, result := range []error{nil, errClosedPipe, withStatus(exitPartial, io.ErrUnexpectedEOF)} {
-		tr := trial{extra: func(a *app) *cobra.Command {
+	for _, result := range []error{nil, cli.ErrClosedPipe, cli.WithStatus(cli.ExitPartial, io.ErrUnexpectedEOF)} {
+		tr := trial{extra: func(a *cli.App) *cobra.Command {
 			return &cobra.Command{Use: "leak", RunE: func(cmd *cobra.Command, _ []string) error {
-				return a.withTarget(cmd.Context(), func(target *target) error {
+				return a.WithTarget(cmd.Context(), func(target *cli.Target) error {
 					request := make([]byte, mad.Size)
 					mad.Header{Class: mad.ClassSubnLID, Version: 1, Method: mad.Get, Attr: wire.AttrNodeInfo}.Put(request)
-					if _, err := target.service.Do(cmd.Context(), mad.Addr{LID: 2}, request, nil); err != nil {
+					if _, err := target.Service.Do(cmd.Context(), mad.Addr{LID: 2}, request, nil); err != nil {
 						return err
 					}
 					return result
 				})
 			}}
 		}}
-		tr.want(t.Context(), t, "--sim demo leak", exitFailed, "unreleased MAD buffers: 1\n  class ")
+		tr.want(t.Context(), t, "--sim demo leak", cli.ExitFailed, "unreleased MAD buffers: 1\n  class ")
 	}
 }
 
@@ -210,7 +212,7 @@ func TestHostileDescriptionsArriveWhole(t *testing.T) {
 				}
 				return true
 			}}
-			tr.want(t.Context(), t, "--sim fattree:4,2 sa "+table+" -o "+format, exitOK, "")
+			tr.want(t.Context(), t, "--sim fattree:4,2 sa "+table+" -o "+format, cli.ExitOK, "")
 			if !strings.Contains(tr.stdout.String(), want) {
 				t.Errorf("%s as %s lacks %s:\n%.600s", table, format, want, tr.stdout.String())
 			}
@@ -237,16 +239,16 @@ func TestAllPathsOfALargeSubnetNeedAFlag(t *testing.T) {
 	if err := os.WriteFile("net", net.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	new(trial).want(t.Context(), t, "--sim net sa paths -w sl=0", exitUsage, "all 1005 nodes")
-	new(trial).want(t.Context(), t, "--sim net sa paths h0-0", exitOK, "")
-	new(trial).want(t.Context(), t, "--sim net sa paths --all -w numb_path=0", exitOK, "no records match")
+	new(trial).want(t.Context(), t, "--sim net sa paths -w sl=0", cli.ExitUsage, "all 1005 nodes")
+	new(trial).want(t.Context(), t, "--sim net sa paths h0-0", cli.ExitOK, "")
+	new(trial).want(t.Context(), t, "--sim net sa paths --all -w numb_path=0", cli.ExitOK, "no records match")
 }
 
 func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 	// An example that serves, but lacks its "&", would otherwise hang the run.
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	commands := []*cobra.Command{newApp(io.Discard, io.Discard).rootCommand()}
+	commands := []*cobra.Command{rootCommand(cli.New(io.Discard, io.Discard))}
 	for i := 0; i < len(commands); i++ {
 		cmd := commands[i]
 		commands = append(commands, cmd.Commands()...)
@@ -257,7 +259,7 @@ func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 			line, _, _ = strings.Cut(strings.TrimPrefix(line, "  madtool "), "#")
 			if serves := strings.Contains(line, "&"); strings.HasPrefix(line, "--sim ") && !serves {
 				var tr trial
-				if tr.want(ctx, t, line, exitOK, ""); tr.stdout.Len() == 0 || tr.stderr.Len() > 0 {
+				if tr.want(ctx, t, line, cli.ExitOK, ""); tr.stdout.Len() == 0 || tr.stderr.Len() > 0 {
 					t.Errorf("%s printed nothing, or %q", line, tr.stderr.String())
 				}
 			}
@@ -272,7 +274,7 @@ func TestAnUnknownLIDDoesNotTakeItsNeighboursName(t *testing.T) {
 		}
 		return true
 	}}
-	tr.want(t.Context(), t, "--sim fattree:4,2 sa links -o json", exitOK, "")
+	tr.want(t.Context(), t, "--sim fattree:4,2 sa links -o json", cli.ExitOK, "")
 	if row := tr.jsonRows(t)[0]; row["from_lid"] != 21.0 || row["from_name"] != "" {
 		t.Errorf("got %v", row)
 	}

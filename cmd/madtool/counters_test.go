@@ -5,20 +5,21 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
 
 const demoLeaf04 = "MF0;leaf04:MQM9700/U1"
 
-func countersTrial(t *testing.T, tr *trial, line string, status exitStatus, stderr string) {
+func countersTrial(t *testing.T, tr *trial, line string, status cli.ExitStatus, stderr string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) { tr.want(t.Context(), t, "--sim demo counters "+line, status, stderr) })
 }
 
 func TestCountersShowTheDemosGrowingErrors(t *testing.T) {
 	var tr trial
-	countersTrial(t, &tr, "--errors --interval 2s -o json", exitOK, "")
+	countersTrial(t, &tr, "--errors --interval 2s -o json", cli.ExitOK, "")
 	rows := tr.jsonRows(t)
 	if len(rows) != 1 {
 		t.Fatalf("got %v, want one port", rows)
@@ -41,9 +42,9 @@ func TestCountersOfALIDNeedNoSweep(t *testing.T) {
 			t.Errorf("sent %+v", h)
 		}
 	}
-	countersTrial(t, &byName, demoLeaf04+" -o csv", exitOK, "")
+	countersTrial(t, &byName, demoLeaf04+" -o csv", cli.ExitOK, "")
 	lid, _, _ := strings.Cut(strings.Split(byName.stdout.String(), "\n")[1], ",")
-	countersTrial(t, &byLID, lid+" -o csv", exitOK, "")
+	countersTrial(t, &byLID, lid+" -o csv", cli.ExitOK, "")
 	if got, want := byLID.stdout.String(), byName.stdout.String(); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
@@ -56,7 +57,7 @@ func TestCountersAreResetOnlyWhenAsked(t *testing.T) {
 			if h, _ := mad.ParseHeader(request); h.Method == mad.Set {
 				sets++
 			}
-		}}, line, exitOK, "")
+		}}, line, cli.ExitOK, "")
 		if sets != want {
 			t.Errorf("counters %s sent %d Sets, want %d", line, sets, want)
 		}
@@ -74,7 +75,7 @@ func TestCountersMarkWhatIsSaturatedOrMissing(t *testing.T) {
 			}
 			return true
 		}}
-		countersTrial(t, &tr, "3 -o "+format, exitOK, "")
+		countersTrial(t, &tr, "3 -o "+format, cli.ExitOK, "")
 		for _, want := range wants {
 			if !strings.Contains(tr.stdout.String(), want) {
 				t.Errorf("no %s in %s", want, tr.stdout.String())
@@ -90,12 +91,12 @@ func TestUnreadCountersArePartial(t *testing.T) {
 		}
 	}
 	tr := &trial{sent: losePort7}
-	countersTrial(t, tr, demoLeaf04+" -o json", exitPartial, "1 of 17 ports could not be read")
+	countersTrial(t, tr, demoLeaf04+" -o json", cli.ExitPartial, "1 of 17 ports could not be read")
 	if rows := tr.jsonRows(t); len(rows) != 16 {
 		t.Errorf("got %d rows, want 16", len(rows))
 	}
 	tr = new(trial)
-	countersTrial(t, tr, "999 1 --no-names -o json", exitFailed, "timed out")
+	countersTrial(t, tr, "999 1 --no-names -o json", cli.ExitFailed, "timed out")
 	if tr.stdout.Len() > 0 {
 		t.Errorf("a silent node gave %q", tr.stdout.String())
 	}
@@ -103,15 +104,15 @@ func TestUnreadCountersArePartial(t *testing.T) {
 
 func TestCountersRefuseBadArguments(t *testing.T) {
 	for line, want := range map[string]struct {
-		status exitStatus
+		status cli.ExitStatus
 		stderr string
 	}{
-		"3 255":          {exitUsage, "0 to 254"},
-		"--interval 0":   {exitUsage, "positive"},
-		"3 --no-names":   {exitUsage, "needs a LID and a PORT"},
-		"3 9":            {exitFailed, "has no port 9"},
-		"3 9 --no-names": {exitFailed, "port 9 of LID 3"},
-		"nobody":         {exitFailed, "no such node"},
+		"3 255":          {cli.ExitUsage, "0 to 254"},
+		"--interval 0":   {cli.ExitUsage, "positive"},
+		"3 --no-names":   {cli.ExitUsage, "needs a LID and a PORT"},
+		"3 9":            {cli.ExitFailed, "has no port 9"},
+		"3 9 --no-names": {cli.ExitFailed, "port 9 of LID 3"},
+		"nobody":         {cli.ExitFailed, "no such node"},
 	} {
 		countersTrial(t, new(trial), line, want.status, want.stderr)
 	}

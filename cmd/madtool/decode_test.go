@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/rmpp"
@@ -60,7 +61,7 @@ func TestDecodePrintsEachFormat(t *testing.T) {
 		"csv":   `,"0,1,17","0,0,0","description=""a """"b""""\x1b"""` + "\n",
 	} {
 		var tr trial
-		tr.want(t.Context(), t, "decode -o "+format+" "+path, exitOK, "hold no MAD: 1\n")
+		tr.want(t.Context(), t, "decode -o "+format+" "+path, cli.ExitOK, "hold no MAD: 1\n")
 		if !strings.Contains(tr.stdout.String(), want) {
 			t.Errorf("%s: got\n%swant within it\n%s", format, &tr.stdout, want)
 		}
@@ -72,7 +73,7 @@ func TestDecodeHidesKeys(t *testing.T) {
 	for _, format := range []string{"table", "csv", "json", "jsonl"} {
 		for _, flag := range []string{"", "--show-keys"} {
 			var tr trial
-			tr.want(t.Context(), t, "decode -o "+format+" "+path+" "+flag, exitOK, "")
+			tr.want(t.Context(), t, "decode -o "+format+" "+path+" "+flag, cli.ExitOK, "")
 			if strings.Contains(tr.stdout.String(), "feedface") != (flag != "") {
 				t.Errorf("%s %s: got %s", format, flag, &tr.stdout)
 			}
@@ -90,7 +91,7 @@ func TestDecodeShowsOnlyWholeAttributes(t *testing.T) {
 		capturedSegment(rmpp.Header{Type: rmpp.Ack, Segment: 1}),
 		capturedSMP(wire.AttrPortInfo, "")[:100],
 		capturedSMP(0xfffe, ""),
-	), exitOK, "")
+	), cli.ExitOK, "")
 	var got []bool
 	for _, row := range tr.jsonRows(t) {
 		got = append(got, row["fields"] != nil)
@@ -104,13 +105,13 @@ func TestDecodeGivesWhatACutFileHolds(t *testing.T) {
 	smp := capturedSMP(wire.AttrNodeInfo, "")
 	for _, flag := range []string{"", "--transactions"} {
 		var tr trial
-		tr.want(t.Context(), t, "decode -o json "+captureOf(t, 9, smp, smp)+" "+flag, exitPartial, "test.pcap: at byte 324: the capture is cut off")
+		tr.want(t.Context(), t, "decode -o json "+captureOf(t, 9, smp, smp)+" "+flag, cli.ExitPartial, "test.pcap: at byte 324: the capture is cut off")
 		if flag == "" && len(tr.jsonRows(t)) != 1 {
 			t.Errorf("got %s, want one row", &tr.stdout)
 		}
 	}
-	new(trial).want(t.Context(), t, "decode "+captureOf(t, 9, smp), exitPartial, "cut off")
-	new(trial).want(t.Context(), t, "decode decode.go", exitFailed, "decode.go: not a capture")
+	new(trial).want(t.Context(), t, "decode "+captureOf(t, 9, smp), cli.ExitPartial, "cut off")
+	new(trial).want(t.Context(), t, "decode main.go", cli.ExitFailed, "main.go: not a capture")
 }
 
 func TestDecodeStopsWaitingForAnIdleInput(t *testing.T) {
@@ -118,8 +119,11 @@ func TestDecodeStopsWaitingForAnIdleInput(t *testing.T) {
 	defer w.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	a := newApp(io.Discard, io.Discard)
-	if err := a.decode(ctx, "stdin", idle, a.printMADs); !errors.Is(err, context.Canceled) {
+	a := cli.New(io.Discard, io.Discard)
+	root := rootCommand(a)
+	root.SetIn(idle)
+	root.SetArgs([]string{"decode", "-"})
+	if err := root.ExecuteContext(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,12 +7,13 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/mad/wire"
 )
 
 func TestDiscoverNamesBothEndsOfEveryCable(t *testing.T) {
 	var tr trial
-	tr.want(t.Context(), t, "-o json --sim demo discover", exitOK, "")
+	tr.want(t.Context(), t, "-o json --sim demo discover", cli.ExitOK, "")
 	rows := tr.jsonRows(t)
 	if len(rows) != 2*(36+32) {
 		t.Fatalf("%d rows", len(rows))
@@ -25,7 +26,7 @@ func TestDiscoverNamesBothEndsOfEveryCable(t *testing.T) {
 			t.Errorf("%s is %v, want %v", key, rows[0][key], want)
 		}
 	}
-	new(trial).want(t.Context(), t, "--sim demo discover -o png", exitUsage, "csv, topo, dot")
+	new(trial).want(t.Context(), t, "--sim demo discover -o png", cli.ExitUsage, "csv, topo, dot")
 }
 
 func TestDiscoverSavesWhatAnswers(t *testing.T) {
@@ -36,12 +37,12 @@ func TestDiscoverSavesWhatAnswers(t *testing.T) {
 			var info wire.NodeInfo
 			return !isAbout(answer, wire.AttrNodeInfo) || info.Decode(answer[smpData:]) != nil || info.NodeGUID != gpu01
 		}}
-		partial.want(t.Context(), t, "--sim demo discover -o topo", exitPartial, `port 1 of "MF0;leaf01:MQM9700/U1"`)
+		partial.want(t.Context(), t, "--sim demo discover -o topo", cli.ExitPartial, `port 1 of "MF0;leaf01:MQM9700/U1"`)
 		if err := os.WriteFile(path, []byte(partial.stdout.String()), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		var again trial
-		again.want(t.Context(), t, "discover -o topo --sim "+path, exitOK, "")
+		again.want(t.Context(), t, "discover -o topo --sim "+path, cli.ExitOK, "")
 		want := strings.Replace(partial.stdout.String(), "# Port 1 has a link, but the node behind it is missing\n", "", 1)
 		if got := again.stdout.String(); got != want || strings.Count(got, "vendid=") != 41 {
 			t.Errorf("got\n%s\nwant 41 nodes, as in\n%s", got, want)

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 func TestACommandGoesOnWithoutItsCaptureAndThenFails(t *testing.T) {
@@ -16,7 +18,7 @@ func TestACommandGoesOnWithoutItsCaptureAndThenFails(t *testing.T) {
 		var plain, recorded trial
 		plain.run(t.Context(), "--sim demo "+line)
 		status := recorded.run(t.Context(), "--sim demo --pcap /dev/full "+line)
-		if status == exitOK || status != exitFailed && !strings.HasPrefix(line, saqueryName) {
+		if status == cli.ExitOK || status != cli.ExitFailed && !strings.HasPrefix(line, "saquery") {
 			t.Errorf("%s: status %d", line, status)
 		}
 		if got, want := strings.Count(recorded.stdout.String(), "\n"), strings.Count(plain.stdout.String(), "\n"); got != want || got == 0 {

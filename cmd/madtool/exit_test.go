@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -23,13 +24,13 @@ var printers = []string{
 func TestAFailedWriteIsAFailureAndAClosedPipeIsNot(t *testing.T) {
 	for _, line := range printers {
 		full := trial{out: writerFunc(func([]byte) (int, error) { return 0, syscall.ENOSPC })}
-		full.want(t.Context(), t, "--sim demo "+line, exitFailed, "cannot write the output: no space")
+		full.want(t.Context(), t, "--sim demo "+line, cli.ExitFailed, "cannot write the output: no space")
 		if text := full.stderr.String(); strings.Count(text, "no space") != 1 {
 			t.Errorf("%s said %q", line, text)
 		}
-		status := exitOK
+		status := cli.ExitOK
 		if strings.HasPrefix(line, "check") {
-			status = exitPartial // the verdict stands
+			status = cli.ExitPartial // the verdict stands
 		}
 		closed := trial{out: writerFunc(func([]byte) (int, error) { return 0, syscall.EPIPE })}
 		closed.want(t.Context(), t, "--sim demo "+line, status, "")
@@ -38,13 +39,13 @@ func TestAFailedWriteIsAFailureAndAClosedPipeIsNot(t *testing.T) {
 
 func TestAFailureOutweighsWhatItIsJoinedWith(t *testing.T) {
 	failure := io.ErrUnexpectedEOF
-	for _, other := range []error{errClosedPipe, withStatus(exitPartial, io.EOF), usagef("no")} {
+	for _, other := range []error{cli.ErrClosedPipe, cli.WithStatus(cli.ExitPartial, io.EOF), cli.Usagef("no")} {
 		for _, err := range []error{errors.Join(other, failure), errors.Join(failure, other), errors.Join(errors.Join(other), failure)} {
-			if got := statusOf(err); got != exitFailed {
+			if got := cli.StatusOf(err); got != cli.ExitFailed {
 				t.Errorf("%q has status %d", err, got)
 			}
 		}
-		if got, want := statusOf(errors.Join(errClosedPipe, other)), statusOf(other); got != want {
+		if got, want := cli.StatusOf(errors.Join(cli.ErrClosedPipe, other)), cli.StatusOf(other); got != want {
 			t.Errorf("%q has status %d beside a closed pipe, want %d", other, got, want)
 		}
 	}
@@ -63,7 +64,7 @@ func TestNoResultIsAFailureAndNotAPartialOne(t *testing.T) {
 				h, _ := mad.ParseHeader(p)
 				return !lose(h, p)
 			}}
-			if tr.want(t.Context(), t, "--sim demo "+line, exitFailed, ""); tr.stdout.Len() > 0 {
+			if tr.want(t.Context(), t, "--sim demo "+line, cli.ExitFailed, ""); tr.stdout.Len() > 0 {
 				t.Errorf("%s printed %q", line, tr.stdout.String())
 			}
 		})
@@ -74,13 +75,13 @@ func TestAServerThatIsInterruptedAsItStartsHasNotFailed(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
 	for _, line := range []string{"exporter --listen 127.0.0.1:0", "sm", "sim --listen unused"} {
-		new(trial).want(ctx, t, "--sim demo "+line, exitOK, "")
+		new(trial).want(ctx, t, "--sim demo "+line, cli.ExitOK, "")
 	}
 }
 
 func TestAnInterruptedIntervalNamesItsCause(t *testing.T) {
 	// By then check has findings to print, and counters has nothing.
-	for command, status := range map[string]exitStatus{"counters": exitFailed, "check": exitPartial} {
+	for command, status := range map[string]cli.ExitStatus{"counters": cli.ExitFailed, "check": cli.ExitPartial} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, errors.New("terminated signal received"))
 			defer cancel()

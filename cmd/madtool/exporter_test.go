@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 func TestMetricsAreServedUntilASignal(t *testing.T) {
@@ -50,6 +52,6 @@ func TestExporterRefusals(t *testing.T) {
 		"exporter --forget -1s":  "positive time",
 		"sm --metrics 9683":      "a host and a port",
 	} {
-		new(trial).want(t.Context(), t, "--sim demo "+args, exitUsage, want)
+		new(trial).want(t.Context(), t, "--sim demo "+args, cli.ExitUsage, want)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 // twoSubnets has two switches that only adapters join.
@@ -44,7 +46,7 @@ func TestNodesOutOfReachAreCountedOnStderr(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "fabric.net")
 			must(0, os.WriteFile(path, []byte(c.file), 0o600))
 			var tr trial
-			tr.want(t.Context(), t, fmt.Sprintf("--sim %q %s sa nodes", path, c.options), exitOK, c.want)
+			tr.want(t.Context(), t, fmt.Sprintf("--sim %q %s sa nodes", path, c.options), cli.ExitOK, c.want)
 			if c.want == "" && tr.stderr.Len() > 0 {
 				t.Errorf("stderr has %q", tr.stderr.String())
 			}
@@ -54,7 +56,7 @@ func TestNodesOutOfReachAreCountedOnStderr(t *testing.T) {
 
 func TestAReadersWarningGoesToStderr(t *testing.T) {
 	var tr trial
-	tr.want(t.Context(), t, "--sim demo --node-name-map ../../fabric/testdata/name-twice.map sa nodes", exitOK, "name-twice.map:3: ")
+	tr.want(t.Context(), t, "--sim demo --node-name-map ../../fabric/testdata/name-twice.map sa nodes", cli.ExitOK, "name-twice.map:3: ")
 	if out := tr.stdout.String(); !strings.Contains(out, "mgmt old") || strings.Contains(out, "mgmt new") {
 		t.Errorf("the first name did not win:\n%s", out)
 	}

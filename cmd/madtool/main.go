@@ -8,6 +8,9 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/sacmd"
 )
 
 func main() {
@@ -16,7 +19,7 @@ func main() {
 	// Dying of a closed pipe would skip the clean-up, and so keep a slot in ibsim.
 	signal.Ignore(syscall.SIGPIPE)
 
-	widenPipe(os.Stdout)
+	cli.WidenPipe(os.Stdout)
 
-	os.Exit(int(runProcess(ctx, os.Stdout, os.Stderr, arguments(os.Args))))
+	os.Exit(int(cli.RunProcess(ctx, os.Stdout, os.Stderr, rootCommand, sacmd.Arguments(os.Args))))
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 func TestPcapIsPrivateAndHoldsKeysOnlyOnRequest(t *testing.T) {
@@ -19,7 +21,7 @@ func TestPcapIsPrivateAndHoldsKeysOnlyOnRequest(t *testing.T) {
 			new(trial).run(t.Context(), "--sim demo -t 20 --retries 0 --sm-key "+key+"--m-key "+key+"--pcap '"+path+"' "+flag+" "+command)
 			file, _ := os.ReadFile(path)
 			info, err := os.Stat(path)
-			if err != nil || info.Mode().Perm() != privateFile || len(file) < 256 || bytes.Contains(file, []byte("SECRETKY")) != shown {
+			if err != nil || info.Mode().Perm() != 0o600 || len(file) < 256 || bytes.Contains(file, []byte("SECRETKY")) != shown {
 				t.Fatalf("%s %s: %v, %v", flag, command, info, err)
 			}
 		}
@@ -31,7 +33,7 @@ func TestPcapRefusals(t *testing.T) {
 	if err := os.WriteFile(names, []byte("0x1 \"a\"\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	new(trial).want(t.Context(), t, "--sim demo --pcap - sa sms", exitUsage, "want the name of a file")
+	new(trial).want(t.Context(), t, "--sim demo --pcap - sa sms", cli.ExitUsage, "want the name of a file")
 	new(trial).want(t.Context(), t, "--sim demo --node-name-map '"+names+"' --pcap '"+names+"' sa sms", 1, "would be overwritten")
 	if runtime.GOOS == "linux" {
 		new(trial).want(t.Context(), t, "--sim demo --pcap /dev/full sa sms", 1, "no space left on device")

@@ -19,6 +19,8 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 // releasedDir holds what released builds of madtool printed and wrote. "scripts/compat record" fills it.
@@ -107,7 +109,7 @@ func TestReleasedFlagsRemain(t *testing.T) {
 		return
 	}
 	// Cobra is asked, since help leaves out a flag that is deprecated but works.
-	root := newApp(io.Discard, io.Discard).rootCommand()
+	root := rootCommand(cli.New(io.Discard, io.Discard))
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for path := range readNameList(t, "flags.txt") {
@@ -115,7 +117,7 @@ func TestReleasedFlagsRemain(t *testing.T) {
 		switch {
 		case err != nil || len(rest) > 0:
 			t.Errorf("%s is gone", path)
-		case cmd.Name() == saqueryName:
+		case cmd.Name() == "saquery":
 			flags.addHelp(t, path)
 		default:
 			cmd.InitDefaultHelpFlag()
@@ -176,7 +178,7 @@ func TestReleasedFilesOpenWhole(t *testing.T) {
 					t.Fatal(err)
 				}
 				var tr trial
-				tr.want(t.Context(), t, fmt.Sprintf(command, file)+" -o jsonl", exitOK, "")
+				tr.want(t.Context(), t, fmt.Sprintf(command, file)+" -o jsonl", cli.ExitOK, "")
 				got, want := readJSONRows(t, strings.NewReader(tr.stdout.String())), readJSONRows(t, rows)
 				if len(got) != len(want) || len(want) == 0 {
 					t.Fatalf("got %d rows, want %d", len(got), len(want))

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -21,9 +22,9 @@ type sharedSubnet struct {
 
 func onSharedSubnet(t *testing.T, test func(s sharedSubnet)) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newApp(t.Output(), t.Output())
-		a.options.sim = "fattree:4,2"
-		f, err := a.startSim(t.Context(), nil, true)
+		a := cli.New(t.Output(), t.Output())
+		a.Options.Sim = "fattree:4,2"
+		f, err := a.StartSim(t.Context(), nil, true)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -36,7 +37,7 @@ func onSharedSubnet(t *testing.T, test func(s sharedSubnet)) {
 type background struct {
 	mu        sync.Mutex
 	trial     trial
-	interrupt func() exitStatus
+	interrupt func() cli.ExitStatus
 }
 
 func (s sharedSubnet) start(host, line string) *background {
@@ -45,22 +46,22 @@ func (s sharedSubnet) start(host, line string) *background {
 		s.t.Fatal(err)
 	}
 	b := new(background)
-	a := newApp(writerFunc(func(p []byte) (int, error) {
+	a := cli.New(writerFunc(func(p []byte) (int, error) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		return b.trial.stdout.Write(p)
 	}), &b.trial.stderr)
-	a.wrappers = append(a.wrappers, func(own mad.Transport) mad.Transport {
+	a.Wrappers = append(a.Wrappers, func(own mad.Transport) mad.Transport {
 		_ = own.Close()
 		return port
 	})
 	ctx, cancel := context.WithCancel(s.t.Context())
-	done := make(chan exitStatus, 1)
+	done := make(chan cli.ExitStatus, 1)
 	go func() {
-		done <- a.execute(ctx, a.rootCommand(), strings.Fields("--node-name-map= --sim fattree:4,2 sa "+line))
+		done <- a.Execute(ctx, rootCommand(a), strings.Fields("--node-name-map= --sim fattree:4,2 sa "+line))
 		_ = port.Close()
 	}()
-	b.interrupt = func() exitStatus {
+	b.interrupt = func() cli.ExitStatus {
 		cancel()
 		return <-done
 	}
@@ -74,14 +75,14 @@ func (b *background) printed() string {
 	return b.trial.stdout.String()
 }
 
-func (s sharedSubnet) end(b *background, status exitStatus, stderr string) {
+func (s sharedSubnet) end(b *background, status cli.ExitStatus, stderr string) {
 	s.t.Helper()
 	if got := b.interrupt(); got != status || !strings.Contains(b.trial.stderr.String(), stderr) {
 		s.t.Fatalf("exit %d and stderr %q, want %d and %q", got, b.trial.stderr.String(), status, stderr)
 	}
 }
 
-func (s sharedSubnet) run(line string, status exitStatus, stderr string) {
+func (s sharedSubnet) run(line string, status cli.ExitStatus, stderr string) {
 	s.t.Helper()
 	s.end(s.start("node00003", line), status, stderr)
 }
@@ -89,7 +90,7 @@ func (s sharedSubnet) run(line string, status exitStatus, stderr string) {
 func (s sharedSubnet) wantRows(table string, want int) {
 	s.t.Helper()
 	b := s.start("node00005", table+" -o json")
-	s.end(b, exitOK, "")
+	s.end(b, cli.ExitOK, "")
 	if got := len(b.trial.jsonRows(s.t)); got != want {
 		s.t.Fatalf("%s: got %d rows, want %d: %s", table, got, want, b.printed())
 	}
@@ -98,24 +99,24 @@ func (s sharedSubnet) wantRows(table string, want int) {
 func TestJoinAndLeave(t *testing.T) {
 	onSharedSubnet(t, func(s sharedSubnet) {
 		const members = "groups --sm-key 1 -w name=node00003"
-		s.run("join ff15::1", exitFailed, "add --create")
-		s.run("join fe80::1", exitUsage, "no multicast GID")
-		s.run("join ff15::1 --mtu 3000", exitUsage, "2048")
+		s.run("join ff15::1", cli.ExitFailed, "add --create")
+		s.run("join fe80::1", cli.ExitUsage, "no multicast GID")
+		s.run("join ff15::1 --mtu 3000", cli.ExitUsage, "2048")
 		held := s.start("node00003", "join --create ff15::1 --mtu 512 --qkey 0x77 --sl 3")
 		s.wantRows(members+" -w mtu=512 -w qkey=0x77 -w sl=3", 1)
-		s.end(held, exitOK, "Ctrl-C leaves")
+		s.end(held, cli.ExitOK, "Ctrl-C leaves")
 		s.wantRows(members, 0)
 
-		s.run("join --create --keep --state SendOnlyFull ff15::2", exitOK, "")
-		s.run("leave ff15::2", exitFailed, "not a Full member")
+		s.run("join --create --keep --state SendOnlyFull ff15::2", cli.ExitOK, "")
+		s.run("leave ff15::2", cli.ExitFailed, "not a Full member")
 		s.wantRows(members+" -w join_state=SendOnlyFull", 1)
-		s.run("leave --state sendonlyfull ff15::2", exitOK, "")
+		s.run("leave --state sendonlyfull ff15::2", cli.ExitOK, "")
 
 		const broadcast = " ff12:401b:ffff::ffff:ffff"
-		s.run("join"+broadcast, exitOK, "stays a Full member")
-		s.run("leave"+broadcast, exitFailed, "add --force")
+		s.run("join"+broadcast, cli.ExitOK, "stays a Full member")
+		s.run("leave"+broadcast, cli.ExitFailed, "add --force")
 		s.wantRows(members, 1)
-		s.run("leave --force"+broadcast, exitOK, "")
+		s.run("leave --force"+broadcast, cli.ExitOK, "")
 		s.wantRows(members, 0)
 	})
 }
@@ -125,17 +126,17 @@ func TestRegisterAndUnregister(t *testing.T) {
 		held := s.start("node00003", "register 0x12 scratch --lease 6s --data16 988,2")
 		time.Sleep(20 * time.Second)
 		s.wantRows("services -w name=scratch -w host_name=node00003 -w data16=988,2", 1)
-		s.end(held, exitOK, "Ctrl-C removes")
+		s.end(held, cli.ExitOK, "Ctrl-C removes")
 		s.wantRows("services", 0)
 
-		s.run("register --keep 0x13 lasting", exitOK, "")
-		s.run("register --keep 0x14 brief --lease 5s", exitOK, "")
+		s.run("register --keep 0x13 lasting", cli.ExitOK, "")
+		s.run("register --keep 0x14 brief --lease 5s", cli.ExitOK, "")
 		time.Sleep(90 * time.Second)
 		s.wantRows("services", 1)
-		s.run("unregister 0x13", exitOK, "")
-		s.run("unregister 0x13", exitFailed, "sa services")
-		s.run("register 1 x --lease 1500ms", exitUsage, "whole seconds")
-		s.run("register 1 "+strings.Repeat("x", 65), exitUsage, "at most 64 bytes")
+		s.run("unregister 0x13", cli.ExitOK, "")
+		s.run("unregister 0x13", cli.ExitFailed, "sa services")
+		s.run("register 1 x --lease 1500ms", cli.ExitUsage, "whole seconds")
+		s.run("register 1 "+strings.Repeat("x", 65), cli.ExitUsage, "at most 64 bytes")
 	})
 }
 
@@ -144,13 +145,13 @@ func TestWatchPrintsEachNoticeAtOnce(t *testing.T) {
 		onSharedSubnet(t, func(s sharedSubnet) {
 			watch := s.start("node00001", "watch group-created 67 -o "+format)
 			s.wantRows("subscriptions -w name=node00001", 2)
-			s.run("join --create ff15::abc", exitOK, "")
+			s.run("join --create ff15::abc", cli.ExitOK, "")
 			synctest.Wait() // no time passes
 			got := watch.printed()
 			if strings.Count(got, "ff15::abc") != 2 || !strings.Contains(got, "group-created") || !strings.Contains(got, "group-deleted") {
 				t.Errorf("%s: got %s", format, got)
 			}
-			s.end(watch, exitOK, "watching")
+			s.end(watch, cli.ExitOK, "watching")
 			if format == "json" && len(watch.trial.jsonRows(t)) != 2 {
 				t.Errorf("got %s", watch.printed())
 			}
@@ -161,14 +162,14 @@ func TestWatchPrintsEachNoticeAtOnce(t *testing.T) {
 
 func TestWatchEndsAndRefuses(t *testing.T) {
 	onSharedSubnet(t, func(s sharedSubnet) {
-		s.run("watch up", exitUsage, "port-up")
-		s.run("watch bad-mkey", exitFailed, "--sm-key")
+		s.run("watch up", cli.ExitUsage, "port-up")
+		s.run("watch bad-mkey", cli.ExitFailed, "--sm-key")
 		watch := s.start("node00003", "watch --count 1")
-		s.run("watch", exitFailed, "another program")
-		s.run("join --create ff15::1", exitOK, "")
+		s.run("watch", cli.ExitFailed, "another program")
+		s.run("join --create ff15::1", cli.ExitOK, "")
 		synctest.Wait()
 		s.wantRows("subscriptions", 0)
-		s.end(watch, exitOK, "")
+		s.end(watch, cli.ExitOK, "")
 	})
 }
 
@@ -177,6 +178,6 @@ func TestAFailedCleanUpIsAnError(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		tr := trial{received: func(p []byte) bool { return ctx.Err() == nil || !isAbout(p, wire.AttrServiceRecord) }}
-		tr.want(ctx, t, "--sim fattree:4,2 sa register 1 x", exitFailed, "end service 0x1")
+		tr.want(ctx, t, "--sim fattree:4,2 sa register 1 x", cli.ExitFailed, "end service 0x1")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -17,7 +18,7 @@ func TestBlocksAndGroupsHoldTheirFiltersAgainstADeafSA(t *testing.T) {
 		var honest trial
 		deaf := trial{sent: func(request []byte) { clear(request[maskOffset:dataOffset]) }}
 		for _, tr := range []*trial{&honest, &deaf} {
-			tr.want(t.Context(), t, "--sim fattree:4,2 --sm-key 1 -o json sa "+query, exitOK, "")
+			tr.want(t.Context(), t, "--sim fattree:4,2 --sm-key 1 -o json sa "+query, cli.ExitOK, "")
 		}
 		if len(honest.jsonRows(t)) == 0 || deaf.stdout.String() != honest.stdout.String() {
 			t.Errorf("%s: %d rows, but %d from an SA that filters", query, len(deaf.jsonRows(t)), len(honest.jsonRows(t)))
@@ -25,7 +26,7 @@ func TestBlocksAndGroupsHoldTheirFiltersAgainstADeafSA(t *testing.T) {
 	}
 	for where, rows := range map[string]int{"mlid=0xc001": 0, "mtu_selector=greater -w mtu=256": 1, "mtu_selector=less -w mtu=512": 0} {
 		deaf := trial{sent: func(request []byte) { clear(request[maskOffset:dataOffset]) }}
-		deaf.want(t.Context(), t, "--sim fattree:4,2 -o json sa groups -w "+where, exitOK, "")
+		deaf.want(t.Context(), t, "--sim fattree:4,2 -o json sa groups -w "+where, cli.ExitOK, "")
 		if got := len(deaf.jsonRows(t)); got != rows {
 			t.Errorf("groups with %s: got %d rows, want %d", where, got, rows)
 		}
@@ -42,7 +43,7 @@ func TestPathsFromAnSAThatDemandsNumbPath(t *testing.T) {
 			}
 		}}
 		for _, tr := range []*trial{&lenient, &strict} {
-			tr.want(t.Context(), t, "--sim fattree:4,2 -o json sa paths "+ends, exitOK, "")
+			tr.want(t.Context(), t, "--sim fattree:4,2 -o json sa paths "+ends, cli.ExitOK, "")
 		}
 		if len(strict.jsonRows(t)) == 0 || strict.stdout.String() != lenient.stdout.String() {
 			t.Errorf("%q: %d rows, want %d", ends, len(strict.jsonRows(t)), len(lenient.jsonRows(t)))
@@ -58,7 +59,7 @@ func TestPKeyBlocksInEitherByteOrder(t *testing.T) {
 			}
 			return true
 		}}
-		tr.want(t.Context(), t, "--sim fattree:4,2 --sm-key 1 -o json sa pkeys --entries", exitOK, "")
+		tr.want(t.Context(), t, "--sim fattree:4,2 --sm-key 1 -o json sa pkeys --entries", cli.ExitOK, "")
 		if row := tr.jsonRows(t)[0]; row["block"] != 3.0 || row["index"] != 96.0 {
 			t.Errorf("block %q: got %v", block, row)
 		}
@@ -85,7 +86,7 @@ func TestMulticastRoutesNameTheirPorts(t *testing.T) {
 			return true
 		},
 	}
-	tr.want(t.Context(), t, "--sim fattree:4,2 -o json sa mft -w lid=2 -w ports=254", exitOK, "")
+	tr.want(t.Context(), t, "--sim fattree:4,2 -o json sa mft -w lid=2 -w ports=254", cli.ExitOK, "")
 	if rows := tr.jsonRows(t); len(rows) != 1 || fmt.Sprint(rows[0]["mlid"], rows[0]["ports"]) != "0xc022[240 241 254]" {
 		t.Errorf("got %v", rows)
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/sacmd"
 	"github.com/madstack/madstack/mad/wire"
 )
 
@@ -23,7 +25,7 @@ func TestSaqueryKeepsItsOwnOptions(t *testing.T) {
 		"madtool --host saquery sa nodes":        "--host saquery sa nodes",
 		"madtool help saquery":                   "help saquery",
 	} {
-		if got := strings.Join(arguments(strings.Fields(argv)), " "); got != want {
+		if got := strings.Join(sacmd.Arguments(strings.Fields(argv)), " "); got != want {
 			t.Errorf("%s: got %q, want %q", argv, got, want)
 		}
 	}
@@ -32,7 +34,7 @@ func TestSaqueryKeepsItsOwnOptions(t *testing.T) {
 func TestSaqueryExitStatuses(t *testing.T) {
 	for _, c := range []struct {
 		line   string
-		status exitStatus
+		status cli.ExitStatus
 		stderr string
 	}{
 		{saqueryOnSim + "-L nobody", 0, ""},
@@ -50,7 +52,7 @@ func TestSaqueryExitStatuses(t *testing.T) {
 }
 
 func TestSaqueryRetries(t *testing.T) {
-	for lost, status := range map[int]exitStatus{2: 0, 1000: 110} {
+	for lost, status := range map[int]cli.ExitStatus{2: 0, 1000: 110} {
 		synctest.Test(t, func(t *testing.T) {
 			tr := trial{received: func([]byte) bool { lost--; return lost < 0 }}
 			tr.want(t.Context(), t, saqueryOnSim+"-c", status, "")
@@ -79,7 +81,7 @@ func TestSaquerySendsPathEndsAndKey(t *testing.T) {
 
 func TestSaqueryAppliesTheNameMapEverywhere(t *testing.T) {
 	var nodes trial
-	nodes.want(t.Context(), t, "--sim fattree:4,2 sa nodes -w node_type=CA -o json", exitOK, "")
+	nodes.want(t.Context(), t, "--sim fattree:4,2 sa nodes -w node_type=CA -o json", cli.ExitOK, "")
 	node := nodes.jsonRows(t)[1]
 	path := filepath.Join(t.TempDir(), "map")
 	if err := os.WriteFile(path, fmt.Appendf(nil, "%s \"mapped\"\n", node["node_guid"]), 0o600); err != nil {
@@ -92,7 +94,7 @@ func TestSaqueryAppliesTheNameMapEverywhere(t *testing.T) {
 	} {
 		for _, command := range []string{"--node-name-map " + path + " " + saqueryOnSim, saqueryOnSim + "--node-name-map " + path + " "} {
 			var tr trial
-			if tr.want(t.Context(), t, command+line, exitOK, ""); !strings.Contains(tr.stdout.String(), want) {
+			if tr.want(t.Context(), t, command+line, cli.ExitOK, ""); !strings.Contains(tr.stdout.String(), want) {
 				t.Errorf("%s%s: want %q in %q", command, line, want, tr.stdout.String())
 			}
 		}

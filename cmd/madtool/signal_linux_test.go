@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 // hangLimit only turns a hang into a failure. All that these tests block on would last for ever.
@@ -54,17 +56,17 @@ func start(t *testing.T, cmd *exec.Cmd) {
 }
 
 // interrupt sends one signal, and expects the process to exit by itself.
-func interrupt(t *testing.T, cmd *exec.Cmd, signal os.Signal) exitStatus {
+func interrupt(t *testing.T, cmd *exec.Cmd, signal os.Signal) cli.ExitStatus {
 	t.Helper()
 	defer time.AfterFunc(hangLimit, func() { _ = cmd.Process.Kill() }).Stop()
 	_ = cmd.Process.Signal(signal)
 	if err := cmd.Wait(); !cmd.ProcessState.Exited() {
 		t.Errorf("after %v it ended with %v", signal, err)
 	}
-	return exitStatus(cmd.ProcessState.ExitCode())
+	return cli.ExitStatus(cmd.ProcessState.ExitCode())
 }
 
-func wantInterrupted(t *testing.T, cmd *exec.Cmd, signal os.Signal, want exitStatus) {
+func wantInterrupted(t *testing.T, cmd *exec.Cmd, signal os.Signal, want cli.ExitStatus) {
 	t.Helper()
 	if got := interrupt(t, cmd, signal); got != want {
 		t.Errorf("after %v the status is %d, want %d", signal, got, want)
@@ -85,7 +87,7 @@ func fullFIFO(t *testing.T) *os.File {
 	path := newFIFO(t)
 	fifo := must(os.OpenFile(path, os.O_RDWR, 0))
 	t.Cleanup(func() { _ = fifo.Close() })
-	widenPipe(fifo) // or madtool would make room
+	cli.WidenPipe(fifo) // or madtool would make room
 	fill(path)
 	return fifo
 }
@@ -108,17 +110,17 @@ func servedTable(t *testing.T, target, table string) string {
 func TestASignalEndsAWaitForInput(t *testing.T) {
 	type blocked struct {
 		line string
-		want exitStatus
+		want cli.ExitStatus
 	}
 	together(t, map[string]blocked{
-		"topology":     {"--sim %s sa nodes", exitFailed},
-		"name map":     {"--sim demo --node-name-map %s sa nodes", exitFailed},
-		"baseline":     {"--sim demo check --against %s", exitFailed},
-		"capture":      {"decode %s", exitFailed},
-		"saquery.conf": {"--sim demo saquery --config %s", exitFailed},
-		"sim":          {"--sim %s sim --listen unused", exitOK},
-		"sm":           {"--sim %s sm", exitOK},
-		"exporter":     {"--sim %s exporter --listen 127.0.0.1:0", exitOK},
+		"topology":     {"--sim %s sa nodes", cli.ExitFailed},
+		"name map":     {"--sim demo --node-name-map %s sa nodes", cli.ExitFailed},
+		"baseline":     {"--sim demo check --against %s", cli.ExitFailed},
+		"capture":      {"decode %s", cli.ExitFailed},
+		"saquery.conf": {"--sim demo saquery --config %s", cli.ExitFailed},
+		"sim":          {"--sim %s sim --listen unused", cli.ExitOK},
+		"sm":           {"--sim %s sm", cli.ExitOK},
+		"exporter":     {"--sim %s exporter --listen 127.0.0.1:0", cli.ExitOK},
 	}, func(t *testing.T, c blocked) {
 		fifo := newFIFO(t)
 		cmd := madtoolProcess(t, fmt.Sprintf(c.line, fifo))
@@ -139,7 +141,7 @@ func TestASignalEndsAWaitForStdin(t *testing.T) {
 	start(t, cmd)
 	must(stdin.Write(must(os.ReadFile(releasedDir + "/aaae4d4/smp.pcap"))))
 	must(stdout.ReadString('\n'))
-	wantInterrupted(t, cmd, os.Interrupt, exitPartial)
+	wantInterrupted(t, cmd, os.Interrupt, cli.ExitPartial)
 }
 
 func TestASignalEndsAStalledWriteAndTheGroupIsLeft(t *testing.T) {
@@ -167,7 +169,7 @@ func TestASignalEndsAStalledWriteAndTheGroupIsLeft(t *testing.T) {
 		isMember := func() bool { return strings.Contains(servedTable(t, target, "groups"), mgid) }
 		eventually(t, "it joins", isMember)
 		// The status depends on whether the signal came before the write.
-		if status := interrupt(t, cmd, syscall.SIGTERM); isMember() || status > exitFailed {
+		if status := interrupt(t, cmd, syscall.SIGTERM); isMember() || status > cli.ExitFailed {
 			t.Errorf("status %d, and still in the group: %t", status, isMember())
 		}
 	})
@@ -186,7 +188,7 @@ func TestASignalEndsACommandWhoseSimulatorHasStopped(t *testing.T) {
 		if err := unix.Waitid(unix.P_PID, simulator.Pid, &stopped, unix.WSTOPPED, nil); err != nil {
 			t.Fatal(err)
 		}
-		wantInterrupted(t, cmd, syscall.SIGTERM, exitFailed)
+		wantInterrupted(t, cmd, syscall.SIGTERM, cli.ExitFailed)
 	})
 }
 
@@ -200,7 +202,7 @@ func TestASignalAtAPromptRestoresTheTerminal(t *testing.T) {
 		name := fmt.Sprint("/dev/pts/", must(unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)))
 		terminal := must(os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0))
 		defer terminal.Close()
-		echoes := func() bool { return must(unix.IoctlGetTermios(int(terminal.Fd()), getTermios)).Lflag&unix.ECHO != 0 }
+		echoes := func() bool { return must(unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)).Lflag&unix.ECHO != 0 }
 
 		cmd := madtoolProcess(t, "--sim demo saquery --smkey x SMIR")
 		cmd.Stdin, cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}

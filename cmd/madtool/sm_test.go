@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 func TestSMRunsUntilASignal(t *testing.T) {
@@ -38,8 +40,8 @@ func TestSMRefusals(t *testing.T) {
 		"sm --sim demo --sweep -1s":   "positive time",
 	} {
 		var stdout, stderr strings.Builder
-		a := newApp(&stdout, &stderr)
-		if status := a.execute(t.Context(), a.rootCommand(), strings.Fields(args)); status != exitUsage || !strings.Contains(stderr.String(), want) {
+		a := cli.New(&stdout, &stderr)
+		if status := a.Execute(t.Context(), rootCommand(a), strings.Fields(args)); status != cli.ExitUsage || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s: status %d, %s", args, status, &stderr)
 		}
 	}

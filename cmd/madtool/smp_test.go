@@ -5,6 +5,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -34,11 +35,11 @@ func TestALIDNeedsNeitherLIDRoutedSMPsNorASweep(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var stdout, stderr strings.Builder
 			var directed int
-			a := newApp(&stdout, &stderr)
-			a.wrappers = append(a.wrappers, func(inner mad.Transport) mad.Transport { return lidRoutedSMPsLost{inner, &directed} })
-			status := a.execute(t.Context(), a.rootCommand(), strings.Fields("--sim demo "+args))
+			a := cli.New(&stdout, &stderr)
+			a.Wrappers = append(a.Wrappers, func(inner mad.Transport) mad.Transport { return lidRoutedSMPsLost{inner, &directed} })
+			status := a.Execute(t.Context(), rootCommand(a), strings.Fields("--sim demo "+args))
 			// A sweep would ask each of the 42 nodes several times.
-			if status != exitOK || !strings.Contains(stdout.String(), "gpu01 mlx5_0") || directed > 42 {
+			if status != cli.ExitOK || !strings.Contains(stdout.String(), "gpu01 mlx5_0") || directed > 42 {
 				t.Errorf("%s: status %d after %d directed SMPs\n%s%s", args, status, directed, &stdout, &stderr)
 			}
 			if noted := strings.Contains(stderr.String(), "directed route 0,1,1"); noted != strings.HasPrefix(args, "smp") {

@@ -4,11 +4,13 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
 func TestVersionTellsTheBuild(t *testing.T) {
 	var tr trial
-	tr.want(t.Context(), t, "--version", exitOK, "")
+	tr.want(t.Context(), t, "--version", cli.ExitOK, "")
 	info, _ := debug.ReadBuildInfo()
 	want := "madtool version " + sourceVersion(info) + " " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH + "\n"
 	if got := tr.stdout.String(); got != want {

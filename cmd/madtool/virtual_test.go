@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/sacmd"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -52,11 +54,11 @@ func (v virtualPort) Send(packets []mad.Packet) (int, error) {
 }
 
 // runVirtual runs a command on a virtual function. The simulator drops a packet whose GID is not its receiver's.
-func runVirtual(t *testing.T, needsGRH bool, line string) (*trial, exitStatus) {
+func runVirtual(t *testing.T, needsGRH bool, line string) (*trial, cli.ExitStatus) {
 	tr := new(trial)
-	a := newApp(&tr.stdout, &tr.stderr)
-	a.wrappers = append(a.wrappers, func(t mad.Transport) mad.Transport { return virtualPort{t, needsGRH} })
-	return tr, a.execute(t.Context(), a.rootCommand(), arguments(shellWords("madtool --node-name-map= "+line)))
+	a := cli.New(&tr.stdout, &tr.stderr)
+	a.Wrappers = append(a.Wrappers, func(t mad.Transport) mad.Transport { return virtualPort{t, needsGRH} })
+	return tr, a.Execute(t.Context(), rootCommand(a), sacmd.Arguments(shellWords("madtool --node-name-map= "+line)))
 }
 
 // columns returns the named columns of each row, sorted.
@@ -104,16 +106,16 @@ func TestAVirtualFunctionSeesWhatAPhysicalPortSees(t *testing.T) {
 
 func TestAVirtualFunctionSaysWhatItCannotDo(t *testing.T) {
 	for line, want := range map[string]struct {
-		status exitStatus
+		status cli.ExitStatus
 		text   string
 	}{
-		"smp nodeinfo 0":            {exitFailed, "virtual function"},
-		"smp nodeinfo 3":            {exitFailed, "virtual function"},
-		"smp nodeinfo node00003":    {exitFailed, "virtual function"},
-		"trace 1 3":                 {exitFailed, "virtual function"},
-		"sm":                        {exitFailed, "virtual function"},
-		"check":                     {exitPartial, "the check is partial"},
-		"counters 999 1 --no-names": {exitFailed, "the SA gave no GID"},
+		"smp nodeinfo 0":            {cli.ExitFailed, "virtual function"},
+		"smp nodeinfo 3":            {cli.ExitFailed, "virtual function"},
+		"smp nodeinfo node00003":    {cli.ExitFailed, "virtual function"},
+		"trace 1 3":                 {cli.ExitFailed, "virtual function"},
+		"sm":                        {cli.ExitFailed, "virtual function"},
+		"check":                     {cli.ExitPartial, "the check is partial"},
+		"counters 999 1 --no-names": {cli.ExitFailed, "the SA gave no GID"},
 	} {
 		tr, status := runVirtual(t, true, "--sim fattree:4,2 "+line)
 		if status != want.status || !strings.Contains(tr.stderr.String(), want.text) || strings.Contains(tr.stdout.String(), "healthy") {

@@ -1,0 +1,2 @@
+// Package capturecmd holds the commands that read packet captures.
+package capturecmd

@@ -1,0 +1,3 @@
+// Package cli is what all of madtool's commands share: the options, the target,
+// exit statuses, signals and the progress bar.
+package cli

@@ -1,0 +1,138 @@
+package fabriccmd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/qp1/pm"
+)
+
+type counterColumn = output.Column[*counterRow]
+
+var (
+	everyCounter = pm.AllCounters()
+	// ratedCounters are those whose growth is also given for each second.
+	ratedCounters = []pm.Counter{pm.XmitBytes, pm.RcvBytes, pm.XmitPackets, pm.RcvPackets, pm.XmitWait}
+)
+
+func counterLayout(rates bool) output.Layout[*counterRow] {
+	var l output.Layout[*counterRow]
+	l.Columns = append(cableEndColumns("", func(r *counterRow) *cableEnd { return &r.near }),
+		cableEndColumns("peer_", func(r *counterRow) *cableEnd { return &r.far })...)
+	l.Brief = l.Pick("lid", "name", "port", "peer_name", "peer_port")
+	for _, c := range everyCounter {
+		l.Columns = append(l.Columns, optionalUint(c.String(), func(r *counterRow) (uint64, bool) { return r.Value(c) }))
+	}
+	l.Columns = append(l.Columns, counterColumn{Name: "saturated", Kind: output.KindTextList, Append: appendSaturated})
+	if rates {
+		l.Columns = append(l.Columns, counterColumn{Name: "seconds", Kind: output.KindLiteral, Append: func(dst []byte, r *counterRow) []byte {
+			return strconv.AppendFloat(dst, r.elapsed.Seconds(), 'f', 6, 64)
+		}})
+		for _, c := range ratedCounters {
+			l.Columns = append(l.Columns, optionalUint(c.String()+"_per_second", func(r *counterRow) (uint64, bool) {
+				rate, ok := r.perSecond(c)
+				return uint64(rate + 0.5), ok
+			}))
+		}
+		l.Brief = append(l.Brief, rateColumn("xmit", pm.XmitBytes, 8, "b/s"), rateColumn("rcv", pm.RcvBytes, 8, "b/s"),
+			rateColumn("xmit_wait", pm.XmitWait, 1, "/s"))
+	} else {
+		l.Brief = append(l.Brief, totalColumn("xmit", pm.XmitBytes, "B"), totalColumn("rcv", pm.RcvBytes, "B"),
+			totalColumn("xmit_wait", pm.XmitWait, ""))
+	}
+	l.Brief = append(l.Brief, output.Text("errors", (*counterRow).errorSummary))
+	return l
+}
+
+func cableEndColumns(prefix string, end func(*counterRow) *cableEnd) []counterColumn {
+	return []counterColumn{
+		optionalUint(prefix+"lid", func(r *counterRow) (uint64, bool) { return uint64(end(r).LID), end(r).LID != 0 }),
+		output.Text(prefix+"node_guid", func(r *counterRow) string {
+			if end(r).guid == 0 {
+				return ""
+			}
+			return end(r).guid.String()
+		}),
+		output.Text(prefix+"name", func(r *counterRow) string { return end(r).name }),
+		optionalUint(prefix+"port", func(r *counterRow) (uint64, bool) { return uint64(end(r).Number), *end(r) != cableEnd{} }),
+	}
+}
+
+func optionalUint(name string, value func(*counterRow) (uint64, bool)) counterColumn {
+	return counterColumn{Name: name, Kind: output.KindLiteral, Append: func(dst []byte, r *counterRow) []byte {
+		if n, ok := value(r); ok {
+			return strconv.AppendUint(dst, n, 10)
+		}
+		return dst
+	}}
+}
+
+func totalColumn(name string, c pm.Counter, unit string) counterColumn {
+	return output.Text(name, func(r *counterRow) string {
+		if n, ok := r.Value(c); ok {
+			return withSIPrefix(float64(n), unit) + r.saturationMark(c)
+		}
+		return ""
+	})
+}
+
+func rateColumn(name string, c pm.Counter, scale float64, unit string) counterColumn {
+	return output.Text(name, func(r *counterRow) string {
+		if rate, ok := r.perSecond(c); ok {
+			return withSIPrefix(rate*scale, unit)
+		}
+		if r.Saturated(c) {
+			return "saturated"
+		}
+		return ""
+	})
+}
+
+// withSIPrefix rounds to three digits.
+func withSIPrefix(value float64, unit string) string {
+	prefixes := []string{"", "k", "M", "G", "T", "P", "E"}
+	for value >= 999.5 && len(prefixes) > 1 {
+		value, prefixes = value/1000, prefixes[1:]
+	}
+	return strings.TrimSpace(fmt.Sprintf("%.3g %s%s", value, prefixes[0], unit))
+}
+
+// perSecond has no rate for a saturated counter, which would make a busy port look idle.
+func (r *counterRow) perSecond(c pm.Counter) (float64, bool) {
+	growth, ok := r.Value(c)
+	if !ok || r.Saturated(c) || r.elapsed <= 0 {
+		return 0, false
+	}
+	return float64(growth) / r.elapsed.Seconds(), true
+}
+
+func (r *counterRow) saturationMark(c pm.Counter) string {
+	if r.Saturated(c) {
+		return "+"
+	}
+	return ""
+}
+
+// errorSummary lists the error counters that are above zero, or can no longer tell.
+func (r *counterRow) errorSummary() string {
+	var found []string
+	for _, c := range everyCounter {
+		if n, _ := r.Value(c); c.IsError() && (n > 0 || r.Saturated(c)) {
+			found = append(found, fmt.Sprintf("%v=%d%s", c, n, r.saturationMark(c)))
+		}
+	}
+	return strings.Join(found, " ")
+}
+
+func appendSaturated(dst []byte, r *counterRow) []byte {
+	separator := ""
+	for _, c := range everyCounter {
+		if r.Saturated(c) {
+			dst = append(append(dst, separator...), c.String()...)
+			separator = ","
+		}
+	}
+	return dst
+}

@@ -1,0 +1,2 @@
+// Package sacmd holds the commands that talk to the subnet administrator.
+package sacmd

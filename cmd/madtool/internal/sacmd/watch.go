@@ -1,0 +1,187 @@
+package sacmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/sa"
+)
+
+var eventNames = map[wire.TrapNumber]string{
+	wire.TrapGIDUp: "port-up", wire.TrapGIDDown: "port-down",
+	wire.TrapGroupCreated: "group-created", wire.TrapGroupDeleted: "group-deleted",
+	wire.TrapLinkState: "link-state", wire.TrapLinkIntegrity: "link-integrity",
+	wire.TrapBufferOverrun: "buffer-overrun", wire.TrapFlowControlWatchdog: "flow-control",
+	wire.TrapLocalChange: "port-changed", wire.TrapSystemImage: "system-image",
+	wire.TrapBadMKey: "bad-mkey", wire.TrapBadPKey: "bad-pkey", wire.TrapBadQKey: "bad-qkey", wire.TrapSwitchBadPKey: "switch-bad-pkey",
+}
+
+// An event is a notice, with what it is about.
+type event struct {
+	arrived time.Time
+	trap    wire.TrapNumber
+	encoded []byte
+	lid     mad.LID // zero if the subject has a GID
+	gid     mad.GID
+	port    uint8 // zero if the notice names none
+	name    string
+}
+
+func watchCommand(a *cli.App) *cobra.Command {
+	names := slices.Sorted(maps.Values(eventNames))
+	cmd := &cobra.Command{
+		Use:   "watch [EVENT]...",
+		Short: "Print the SA's notices as they come, until Ctrl-C",
+		Long: "Subscribe to the SA's notices, print each as it comes, and unsubscribe at Ctrl-C.\n\n" +
+			"An EVENT is a trap number or one of these. With none, all are watched.\n  " + strings.Join(names, "\n  "),
+		Example: `  madtool sa watch
+  madtool sa watch port-up port-down -o jsonl
+  madtool sa watch 128 --count 1                # wait for a link to change`,
+		ValidArgsFunction: cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp),
+	}
+	count := cmd.Flags().Uint("count", 0, "exit after `N` notices")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		traps := make([]wire.TrapNumber, len(args))
+		for i, arg := range args {
+			var ok bool
+			if traps[i], ok = parseEvent(arg); !ok {
+				return cli.Usagef("no event %q; want a trap number or one of %s", arg, strings.Join(names, ", "))
+			}
+		}
+		ctx := cmd.Context()
+		return withSAUndone(ctx, a, false, func(t *cli.Target, client *sa.Client) error { return watch(ctx, a, t, client, traps, *count) })
+	}
+	return cmd
+}
+
+func parseEvent(text string) (wire.TrapNumber, bool) {
+	for trap, name := range eventNames {
+		if fieldKey(name) == fieldKey(text) {
+			return trap, true
+		}
+	}
+	number, err := strconv.ParseUint(text, 0, 16)
+	return wire.TrapNumber(number), err == nil
+}
+
+func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, traps []wire.TrapNumber, count uint) error {
+	subscription, err := client.Subscribe(ctx, traps...)
+	if err != nil {
+		isSecurity := func(trap wire.TrapNumber) bool { return trap >= wire.TrapBadMKey && trap <= wire.TrapSwitchBadPKey }
+		if a.Options.SMKey == 0 && isRefusal(err) && slices.ContainsFunc(traps, isSecurity) {
+			return fmt.Errorf("%w; notices of bad keys %s", err, needKey)
+		}
+		return err
+	}
+	// The names are read now, as a port that has gone down has none at the SA.
+	nodes, err := loadDirectory(ctx, client, t.Names)
+	if err != nil {
+		return err
+	}
+	a.Notef("watching; Ctrl-C unsubscribes")
+	w := watcher{app: a, subscription: subscription, nodes: nodes}
+	if _, err := cli.PrintRows(a, eventLayout(), w.events(ctx, count)); err != nil || !w.lostSome {
+		return err
+	}
+	return cli.WithStatus(cli.ExitPartial, errors.New("the output is incomplete: it was read too slowly"))
+}
+
+type watcher struct {
+	app          *cli.App
+	subscription *sa.Subscription
+	nodes        *directory
+	lostSome     bool
+}
+
+// events yields count events, or with 0 any number, and ends without an error at Ctrl-C.
+func (w *watcher) events(ctx context.Context, count uint) iter.Seq2[event, error] {
+	return func(yield func(event, error) bool) {
+		for seen := uint(0); count == 0 || seen < count; {
+			notice, err := w.subscription.Next(ctx)
+			switch {
+			case errors.Is(err, sa.ErrNoticesLost):
+				w.lostSome = true
+				w.app.Notef("%v", err)
+			case err != nil:
+				if ctx.Err() == nil {
+					yield(event{}, err)
+				}
+				return
+			default:
+				if seen++; !yield(w.describe(ctx, notice), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (w *watcher) describe(ctx context.Context, notice wire.Notice) event {
+	e := event{arrived: time.Now(), trap: notice.Trap, encoded: make([]byte, notice.Size()), lid: notice.IssuerLID}
+	notice.Put(e.encoded)
+	switch details := notice.Details().(type) {
+	case *wire.GIDDetails:
+		e.lid, e.gid = 0, details.GID
+	case *wire.LinkStateDetails:
+		e.lid = details.LID
+	case *wire.PortErrorDetails:
+		e.lid, e.port = details.LID, details.Port
+	}
+	if notice.Trap == wire.TrapGIDUp && w.nodes.byGUID[e.gid.GUID()] == nil {
+		// A new port that the SA cannot name is printed without a name.
+		if r, err := sa.Get(ctx, w.nodes.client, wire.Node.PortGUID.Is(e.gid.GUID())); err == nil {
+			w.nodes.add(&r)
+		}
+	}
+	if !e.gid.IsMulticast() {
+		e.name = w.nodes.nameAt(e.lid, e.gid)
+	}
+	return e
+}
+
+func eventLayout() output.Layout[event] {
+	const milliseconds = "2006-01-02T15:04:05.000Z07:00"
+	layout := output.Layout[event]{Live: true, Columns: []output.Column[event]{
+		output.Text("time", func(e event) string { return e.arrived.Format(milliseconds) }),
+		output.Text("event", func(e event) string { return eventNames[e.trap] }),
+		optionalNumber("lid", func(e event) uint64 { return uint64(e.lid) }),
+		optionalNumber("port", func(e event) uint64 { return uint64(e.port) }),
+		output.Text("gid", func(e event) string {
+			if e.gid.IsZero() {
+				return ""
+			}
+			return e.gid.String()
+		}),
+		output.Text("name", func(e event) string { return e.name }),
+	}}
+	for _, c := range output.Fields(new(wire.Notice).Fields(), false) {
+		layout.Columns = append(layout.Columns, output.Column[event]{
+			Name: c.Name, Kind: c.Kind, Append: func(dst []byte, e event) []byte { return c.Append(dst, e.encoded) },
+		})
+	}
+	layout.Brief = layout.Pick("time", "trap", "event", "lid", "port", "gid", "name")
+	return layout
+}
+
+// optionalNumber returns a column that has no value where that is zero.
+func optionalNumber(name string, value func(event) uint64) output.Column[event] {
+	return output.Column[event]{Name: name, Kind: output.KindLiteral, Append: func(dst []byte, e event) []byte {
+		if value(e) == 0 {
+			return dst
+		}
+		return strconv.AppendUint(dst, value(e), 10)
+	}}
+}

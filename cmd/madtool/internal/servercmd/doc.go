@@ -1,0 +1,2 @@
+// Package servercmd holds the commands that run until they are stopped.
+package servercmd

@@ -1,0 +1,2 @@
+// Package smpcmd holds the commands that ask a single node or port about itself.
+package smpcmd
