@@ -32,6 +32,24 @@ func (c Counters) Saturated(counter Counter) bool {
 	return c.supported.has(counter) && (c.saturated.has(counter) || c.overflows(counter))
 }
 
+// Set makes [Counters.Value] and [Counters.Saturated] report what an earlier reading
+// did, so that a saved one can be restored. Bytes are rounded down to the four that
+// hardware counts at a time. A counter that is not in [AllCounters] is ignored.
+func (c *Counters) Set(counter Counter, value uint64, saturated bool) {
+	if counter >= numCounters {
+		return
+	}
+	if value != math.MaxUint64 { // which stands for an overflow in any unit
+		value /= counter.unit()
+	}
+	c.counts[counter] = value
+	c.supported |= 1 << counter
+	c.saturated &^= 1 << counter
+	if saturated {
+		c.saturated |= 1 << counter
+	}
+}
+
 func (c *Counters) overflows(counter Counter) bool {
 	return c.counts[counter] > math.MaxUint64/counter.unit()
 }
