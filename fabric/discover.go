@@ -4,14 +4,15 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/madstack/madstack/internal/sweep"
-	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
+	"github.com/madstack/madstack/sa"
 )
 
 // ErrDuplicateGUID is the cause of a [Gap] behind which a node claims a GUID that is in use elsewhere.
-var ErrDuplicateGUID = sweep.ErrDuplicateGUID
+var ErrDuplicateGUID = snapshot.ErrDuplicateGUID
 
 // DiscoverConfig sets up [Discover]. Its zero value is gentle on real switches.
 type DiscoverConfig struct {
@@ -33,7 +34,10 @@ type Survey struct {
 	// Gaps lists what is missing, in the order of nodes and ports.
 	Gaps []Gap
 
-	swept map[*Node]*sweep.Node
+	// snapshot is what Topology was made from. It is nil in a Survey that was made by hand.
+	snapshot *snapshot.Snapshot
+	twins    map[*Node]*snapshot.Node
+	keys     collect.MKeys
 }
 
 // A Gap is a part of the fabric that could not be read, or could not be believed.
@@ -54,98 +58,74 @@ func (g Gap) Unwrap() error { return g.Err }
 // reads, and needs no subnet manager. What does not answer becomes a [Gap]:
 // Discover fails if the local node is or falls silent, or ctx or the service ends.
 func Discover(ctx context.Context, client *qp0.Client, config DiscoverConfig) (*Survey, error) {
-	found, err := sweep.Run(ctx, client, sweep.Config{Window: config.Window, Progress: config.Progress, FDR10: true})
+	found, keys, err := collect.Cabling(ctx, client, collect.Config{Window: config.Window, Progress: config.Progress})
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Topology: new(Topology), swept: make(map[*Node]*sweep.Node, len(found.Nodes))}
-	for _, swept := range found.Nodes {
-		n, err := s.addReported(&swept.Info, swept.Description)
-		if err != nil {
-			return nil, err
-		}
-		n.EnhancedPort0 = swept.Switch != nil && swept.Switch.EnhancedPort0
-		s.swept[n] = swept
+	return newSurvey(found, keys)
+}
+
+// FromSA builds the topology from the SA's tables, for a port that has no QP0,
+// such as a virtual function. It is what the subnet manager last saw, less what
+// partitions hide from this port, and shows FDR10 as QDR.
+func FromSA(ctx context.Context, client *sa.Client) (*Topology, error) {
+	found, err := collect.CablingFromSA(ctx, client, collect.Config{})
+	if err != nil {
+		return nil, err
 	}
-	for _, swept := range found.Nodes {
-		for number := range swept.Ports {
-			s.copyPort(&swept.Ports[number])
-		}
+	return FromSnapshot(found)
+}
+
+func newSurvey(found *snapshot.Snapshot, keys collect.MKeys) (*Survey, error) {
+	topology, err := FromSnapshot(found)
+	if err != nil {
+		return nil, err
 	}
-	s.Origin = s.portOf(found.Origin)
+	s := &Survey{Topology: topology, snapshot: found, keys: keys, twins: make(map[*Node]*snapshot.Node, len(found.Nodes))}
+	for i, n := range found.Nodes {
+		s.twins[s.Nodes[i]] = n
+	}
 	for _, gap := range found.Gaps {
-		port, err := s.portOf(gap.Port), gap.Err
-		switch gap.Attr {
-		case wire.AttrNodeInfo:
+		err := gap.Err
+		if gap.Missing == snapshot.ItemNeighbour {
 			err = fmt.Errorf("the node behind it: %w", err)
-		case wire.AttrPortInfo:
-			if !gap.Port.HasInfo {
-				port.State = 0
-			}
 		}
-		s.Gaps = append(s.Gaps, Gap{port, err})
+		s.Gaps = append(s.Gaps, Gap{s.portOf(gap.Port), err})
 	}
 	return s, nil
 }
 
-func (s *Survey) portOf(p *sweep.Port) *Port { return &s.Nodes[p.Node.Index].Ports[p.Number] }
-
-func (s *Survey) copyPort(swept *sweep.Port) {
-	p := s.portOf(swept)
-	if swept.GUID != 0 {
-		p.GUID = swept.GUID
+// twin returns the snapshot's port for p, or nil if p was not surveyed.
+func (s *Survey) twin(p *Port) *snapshot.Port {
+	if p == nil || s.twins[p.Node] == nil {
+		return nil
 	}
-	if swept.Peer != nil {
-		p.Peer = s.portOf(swept.Peer)
-	}
-	if !swept.HasInfo {
-		return
-	}
-	var endPort *wire.PortInfo
-	if swept.EndPort().HasInfo {
-		endPort = &swept.EndPort().Info
-	}
-	p.setReported(&swept.Info, endPort, &swept.Mellanox)
+	return s.twins[p.Node].Port(int(p.Number))
 }
 
 // Target returns a shortest directed route to p, which must be a port of the
-// survey and, on an adapter, the origin or a cabled one.
-func (s *Survey) Target(p *Port) qp0.Target { return s.swept[p.Node].Ports[p.Number].Target() }
-
-// Info returns what a port of the survey reported, or the zero PortInfo if it was not read.
-func (s *Survey) Info(p *Port) wire.PortInfo { return s.swept[p.Node].Ports[p.Number].Info }
-
-// addReported adds a node as it describes itself.
-func (t *Topology) addReported(info *wire.NodeInfo, description wire.Text) (*Node, error) {
-	n, err := t.AddNode(info.NodeType, info.NodeGUID, description.String(), int(info.NumPorts))
-	if err != nil {
-		return nil, err
-	}
-	n.SystemImageGUID, n.VendorID, n.DeviceID = info.SystemImageGUID, uint32(info.VendorID), info.DeviceID
-	if n.Type == wire.NodeSwitch {
-		for i := range n.Ports {
-			n.Ports[i].GUID = info.PortGUID
+// survey and, on an adapter, the origin or a cabled one. For any other port it
+// returns a route that is too long to send, so that no SMP lands on the wrong node.
+func (s *Survey) Target(p *Port) qp0.Target {
+	twin := s.twin(p)
+	if twin == nil || twin.GUID == 0 && !twin.Node.IsSwitch() {
+		var tooLong qp0.Path
+		for tooLong.Hops() <= qp0.MaxHops {
+			tooLong = tooLong.Then(0)
 		}
+		return qp0.Target{Path: tooLong}
 	}
-	return n, nil
+	return twin.Target()
 }
 
-// setReported fills in p's state, address and rates. Without the PortInfo of its
-// end port, which says which speed fields count, its speeds stay unknown.
-func (p *Port) setReported(info, endPort *wire.PortInfo, mellanox *wire.MellanoxPortInfo) {
-	p.State = info.State
-	if p == p.EndPort() && info.BaseLID.IsUnicast() {
-		p.LID, p.LMC = info.BaseLID, info.LMC
+// Info returns what a port of the survey reported. It is the zero PortInfo if
+// the port was not read, or belongs to another topology.
+func (s *Survey) Info(p *Port) wire.PortInfo {
+	twin := s.twin(p)
+	if twin == nil || twin.Info == nil {
+		return wire.PortInfo{}
 	}
-	if p.Number == 0 {
-		return
-	}
-	var speeds wire.Speeds
-	if endPort != nil {
-		speeds = mellanox.Refine(info.Speeds(endPort))
-	}
-	p.Supported = wire.LinkRate{Width: info.LinkWidthSupported.Widest(), Speed: speeds.Supported.Fastest()}
-	if p.State > mad.PortDown {
-		p.Rate = wire.LinkRate{Width: info.LinkWidthActive, Speed: speeds.Active}
-	}
+	info := *twin.Info
+	info.MKey = s.keys[twin]
+	return info
 }

@@ -3,28 +3,26 @@ package sm
 import (
 	"context"
 
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/pace"
 	"github.com/madstack/madstack/internal/paced"
-	"github.com/madstack/madstack/internal/sweep"
-	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
 )
 
 // A call is what an SMP is about, and what to do with its answer.
 type call struct {
-	port *sweep.Port
-	attr mad.AttrID
+	port *snapshot.Port
 	// answer, if set, receives the attribute.
 	answer wire.Attribute
 	// refused, if set, is offered the SMP's error, and reports whether it dealt with it.
-	refused func(*sweep.Port, error) bool
+	refused func(*snapshot.Port, error) bool
 	// done, if set, is called after a success.
 	done func()
 }
 
 // Node implements paced.Tag.
-func (c call) Node() (pace.Node, bool) { return c.port.Node.Agent(), true }
+func (c call) Node() (pace.Node, bool) { return pace.Node{ID: uint64(c.port.Node.Info.NodeGUID)}, true }
 
 // Obsolete implements paced.Tag.
 func (call) Obsolete() bool { return false }
@@ -41,30 +39,30 @@ type batch struct {
 	pipeline *qp0.Pipeline[call]
 
 	sent     uint32
-	failures []sweep.Gap
-	failed   map[*sweep.Port]bool
+	failures []snapshot.Gap
+	failed   map[*snapshot.Port]bool
 	fatal    error
 }
 
 func newBatch(ctx context.Context, client *qp0.Client, window int) *batch {
 	pipeline := qp0.NewPipeline[call](client, qp0.PipelineConfig{Window: window})
-	return &batch{ctx: ctx, pipeline: pipeline, failed: map[*sweep.Port]bool{}}
+	return &batch{ctx: ctx, pipeline: pipeline, failed: map[*snapshot.Port]bool{}}
 }
 
 func (b *batch) get(c call, modifier uint32) {
-	if c.attr = c.answer.AttrID(); b.admit(c.port) {
-		b.pipeline.Get(c.port.Target(), c.attr, modifier, c)
+	if b.admit(c.port) {
+		b.pipeline.Get(c.port.Target(), c.answer.AttrID(), modifier, c)
 	}
 }
 
 func (b *batch) set(c call, value wire.Attribute, modifier uint32) {
-	if c.attr = value.AttrID(); b.admit(c.port) {
+	if b.admit(c.port) {
 		b.pipeline.Set(c.port.Target(), value, modifier, c)
 	}
 }
 
 // admit makes room for an SMP, and reports whether it is worth sending.
-func (b *batch) admit(port *sweep.Port) bool {
+func (b *batch) admit(port *snapshot.Port) bool {
 	b.drainTo(backlog - 1)
 	if b.fatal != nil || b.failed[port] {
 		return false
@@ -92,16 +90,16 @@ func (b *batch) drainTo(pending int) {
 			if c.done != nil {
 				c.done()
 			}
-		case sweep.EndsSweep(b.ctx, err):
+		case paced.EndsSweep(b.ctx, err):
 			b.fatal = err
 		case c.refused == nil || !c.refused(c.port, err):
-			b.fail(c.port, c.attr, err)
+			b.fail(c.port, err)
 		}
 	}
 }
 
-func (b *batch) fail(port *sweep.Port, attr mad.AttrID, err error) {
+func (b *batch) fail(port *snapshot.Port, err error) {
 	if !b.failed[port] {
-		b.failed[port], b.failures = true, append(b.failures, sweep.Gap{Port: port, Attr: attr, Err: err})
+		b.failed[port], b.failures = true, append(b.failures, snapshot.Gap{Port: port, Err: err})
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -24,7 +25,7 @@ type portID struct {
 	number uint8
 }
 
-func idOf(p *sweep.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
+func idOf(p *snapshot.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
 
 // bringUp sweeps the subnet and, unless another manager leads, configures and
 // publishes it. If a port fails on the way it starts again, so that no route
@@ -34,7 +35,7 @@ func (m *Manager) bringUp(ctx context.Context) error {
 	log := m.config.Logger
 	for round := 1; ; round++ {
 		m.trapped.lower()
-		found, err := sweep.Run(ctx, m.client, sweep.Config{Window: m.config.Window})
+		found, err := m.sweep(ctx)
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ func (m *Manager) bringUp(ctx context.Context) error {
 		if m.takeRole(ctx, peers, leader); leader != nil {
 			return nil
 		}
-		s, err := plan(found, m.memory.ports, func(p *sweep.Port) bool { return failures[idOf(p)] >= maxFailures })
+		s, err := plan(found, m.memory.ports, func(p *snapshot.Port) bool { return failures[idOf(p)] >= maxFailures })
 		if err != nil {
 			return err
 		}
@@ -76,6 +77,16 @@ func (m *Manager) bringUp(ctx context.Context) error {
 			log.WarnContext(ctx, "a port could not be configured", "error", f, "left_out", failures[idOf(f.Port)] >= maxFailures)
 		}
 	}
+}
+
+// sweep returns a snapshot that is the manager's alone, and has the M_Keys:
+// writing back a PortInfo without its key would leave the port unprotected.
+func (m *Manager) sweep(ctx context.Context) (*snapshot.Snapshot, error) {
+	found, keys, err := collect.Cabling(ctx, m.client, collect.Config{Window: m.config.Window, SkipFDR10: true})
+	for port, key := range keys {
+		port.Info.MKey = key
+	}
+	return found, err
 }
 
 func (m *Manager) publish(s *subnet) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad/wire"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // A peer is another subnet manager.
 type peer struct {
-	port *sweep.Port
+	port *snapshot.Port
 	info wire.SMInfo
 }
 
@@ -31,13 +31,13 @@ func outranks(a, b wire.SMInfo) bool {
 }
 
 // findPeers returns the managers that answer.
-func (m *Manager) findPeers(ctx context.Context, found *sweep.Fabric) ([]*peer, error) {
+func (m *Manager) findPeers(ctx context.Context, found *snapshot.Snapshot) ([]*peer, error) {
 	var peers []*peer
 	b := newBatch(ctx, m.poller, m.config.Window)
 	for _, node := range found.Nodes {
 		for i := range node.Ports {
 			port := &node.Ports[i]
-			if port != found.Origin && port == port.EndPort() && port.Info.CapabilityMask&wire.CapIsSM != 0 {
+			if port != found.Origin && port == port.EndPort() && port.Info != nil && port.Info.CapabilityMask&wire.CapIsSM != 0 {
 				p := &peer{port: port}
 				b.get(call{port: port, answer: &p.info, done: func() { peers = append(peers, p) }}, 0)
 			}
@@ -48,7 +48,7 @@ func (m *Manager) findPeers(ctx context.Context, found *sweep.Fabric) ([]*peer, 
 }
 
 // elect returns the other managers, and the one to give way to, if any.
-func (m *Manager) elect(ctx context.Context, found *sweep.Fabric) (peers []*peer, leader *peer, err error) {
+func (m *Manager) elect(ctx context.Context, found *snapshot.Snapshot) (peers []*peer, leader *peer, err error) {
 	for pauses := 0; ; pauses++ {
 		if peers, err = m.findPeers(ctx, found); err != nil {
 			return nil, nil, err

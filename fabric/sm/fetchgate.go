@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 )
 
 // maxFetches bounds the SMPs that the SA's clients can cause at once, in windows.
@@ -16,19 +16,19 @@ type fetchGate struct {
 	mu      sync.Mutex
 	left    sync.Cond
 	running int
-	busy    map[*sweep.Node]bool
+	busy    map[*snapshot.Node]bool
 }
 
 func newFetchGate() *fetchGate {
-	g := &fetchGate{busy: map[*sweep.Node]bool{}}
+	g := &fetchGate{busy: map[*snapshot.Node]bool{}}
 	g.left.L = &g.mu
 	return g
 }
 
-func (g *fetchGate) enter(nodes []*sweep.Node) {
+func (g *fetchGate) enter(nodes []*snapshot.Node) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for g.running == maxFetches || slices.ContainsFunc(nodes, func(n *sweep.Node) bool { return g.busy[n] }) {
+	for g.running == maxFetches || slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return g.busy[n] }) {
 		g.left.Wait()
 	}
 	g.running++
@@ -37,7 +37,7 @@ func (g *fetchGate) enter(nodes []*sweep.Node) {
 	}
 }
 
-func (g *fetchGate) leave(nodes []*sweep.Node) {
+func (g *fetchGate) leave(nodes []*snapshot.Node) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.running--

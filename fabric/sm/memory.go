@@ -35,7 +35,7 @@ func (k *knownSwitch) block(number uint16) []uint8 { return k.blocks.block(k.lin
 // recall gives s what is known of the ports and switches that were neither reset nor changed by another manager.
 func (m *memory) recall(s *subnet) {
 	untouched := func(end *endPort) bool {
-		info := &end.port.Info
+		info := end.port.Info
 		return info.BaseLID == end.lid && info.SMLID == s.ends[0].lid && (info.State == mad.PortActive || isBasePort0(end.port))
 	}
 	for i := range s.ends {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
@@ -16,7 +16,7 @@ type subnet struct {
 	ends     []endPort // the manager's own first
 	switches []switchNode
 	// cabled has both ends of every usable cable.
-	cabled []*sweep.Port
+	cabled []*snapshot.Port
 
 	owners []int32 // for each LID up to the highest, its place in ends, or none
 	blocks blockIndex
@@ -34,7 +34,7 @@ const none = -1
 
 // An endPort is a port that gets a LID.
 type endPort struct {
-	port  *sweep.Port
+	port  *snapshot.Port
 	pkeys []mad.PKey
 	// home is the switch that the port is part of or cabled to: none between two adapters.
 	home int32
@@ -50,7 +50,7 @@ type endPort struct {
 }
 
 type switchNode struct {
-	node  *sweep.Node
+	node  *snapshot.Node
 	end   int32   // its port 0
 	exits []exit  // by port number
 	table []uint8 // by [blockIndex.column]
@@ -65,8 +65,8 @@ type exit struct {
 
 // plan picks what can be reached over ports that answered and are not excluded,
 // and computes its LIDs and routes.
-func plan(found *sweep.Fabric, known map[mad.GUID]knownPort, excluded func(*sweep.Port) bool) (*subnet, error) {
-	p := planner{excluded: excluded, places: map[*sweep.Port]int32{}}
+func plan(found *snapshot.Snapshot, known map[mad.GUID]knownPort, excluded func(*snapshot.Port) bool) (*subnet, error) {
+	p := planner{excluded: excluded, places: map[*snapshot.Port]int32{}}
 	origin := found.Origin
 	if !p.usable(origin) || !origin.Node.IsSwitch() && !p.linked(origin) {
 		return nil, isolation(found)
@@ -88,10 +88,10 @@ func plan(found *sweep.Fabric, known map[mad.GUID]knownPort, excluded func(*swee
 }
 
 // isolation explains why the local port is of no use.
-func isolation(found *sweep.Fabric) error {
+func isolation(found *snapshot.Snapshot) error {
 	origin := found.Origin
 	switch {
-	case origin.Info.State == mad.PortDown:
+	case origin.State == mad.PortDown:
 		return fmt.Errorf("%v is down: check its cable", origin)
 	case len(found.Gaps) > 0:
 		return found.Gaps[0]
@@ -101,25 +101,25 @@ func isolation(found *sweep.Fabric) error {
 
 type planner struct {
 	subnet
-	excluded func(*sweep.Port) bool
-	places   map[*sweep.Port]int32 // in ends
+	excluded func(*snapshot.Port) bool
+	places   map[*snapshot.Port]int32 // in ends
 }
 
-func (p *planner) usable(port *sweep.Port) bool {
+func (p *planner) usable(port *snapshot.Port) bool {
 	node, end := port.Node, port.EndPort()
 	if node.IsSwitch() && (node.Switch == nil || node.Switch.LinearFDBCap == 0) {
 		return false
 	}
-	return port.HasInfo && end.HasInfo && !p.excluded(port) && !p.excluded(end)
+	return port.Info != nil && end.Info != nil && !p.excluded(port) && !p.excluded(end)
 }
 
-func (p *planner) linked(near *sweep.Port) bool {
+func (p *planner) linked(near *snapshot.Port) bool {
 	far := near.Peer
 	return far != nil && p.usable(near) && p.usable(far) && min(near.Info.State, far.Info.State) >= mad.PortInit
 }
 
 // place returns where an end port is in ends, adding it if it is new.
-func (p *planner) place(port *sweep.Port) int32 {
+func (p *planner) place(port *snapshot.Port) int32 {
 	place, ok := p.places[port]
 	if ok {
 		return place
@@ -137,7 +137,7 @@ func (p *planner) place(port *sweep.Port) int32 {
 }
 
 // firstPlane returns the placed port of an adapter that has the GUID of port, or nil.
-func (p *planner) firstPlane(port *sweep.Port) *endPort {
+func (p *planner) firstPlane(port *snapshot.Port) *endPort {
 	for i := range port.Node.Ports {
 		if other := &port.Node.Ports[i]; other.GUID == port.GUID {
 			if place, ok := p.places[other]; ok && !p.ends[place].isLaterPlane {
@@ -149,7 +149,7 @@ func (p *planner) firstPlane(port *sweep.Port) *endPort {
 }
 
 // cross returns what lies behind a linked port.
-func (p *planner) cross(near *sweep.Port) exit {
+func (p *planner) cross(near *snapshot.Port) exit {
 	far := near.Peer
 	p.cabled = append(p.cabled, near)
 	e := exit{next: none, end: p.place(far.EndPort()), capacity: capacityOf(near).limit(capacityOf(far))}
@@ -189,8 +189,8 @@ type capacity struct {
 
 const unlimited = 1<<31 - 1
 
-func capacityOf(p *sweep.Port) capacity {
-	rate, mtu := p.Info.LinkRate(&p.EndPort().Info).Rate(), p.Info.MTUCap
+func capacityOf(p *snapshot.Port) capacity {
+	rate, mtu := p.Info.LinkRate(p.EndPort().Info).Rate(), p.Info.MTUCap
 	if p.Number != 0 && p.Info.State > mad.PortInit && p.Info.NeighborMTU != 0 {
 		mtu = min(mtu, p.Info.NeighborMTU) // a link in use keeps its settings
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
@@ -33,7 +33,7 @@ type programmer struct {
 	// heldMulticast is what the subnet had before, if it was programmed already.
 	heldMulticast []multicastTable
 	// unconfirmed has the ports that refused a Set(PortInfo), with their errors.
-	unconfirmed []sweep.Gap
+	unconfirmed []snapshot.Gap
 }
 
 func (m *Manager) newProgrammer(ctx context.Context, s *subnet) *programmer {
@@ -45,7 +45,7 @@ func (m *Manager) newProgrammer(ctx context.Context, s *subnet) *programmer {
 
 // program makes the hardware match s. It stops after the first step in which
 // ports fail, and returns those.
-func (m *Manager) program(ctx context.Context, s *subnet) ([]sweep.Gap, error) {
+func (m *Manager) program(ctx context.Context, s *subnet) ([]snapshot.Gap, error) {
 	m.memory.recall(s)
 	p := m.newProgrammer(ctx, s)
 	for _, step := range []func(){p.armPorts, p.writeTables, p.writeMulticast, p.joinDefaultPartition, p.activatePorts} {
@@ -58,7 +58,7 @@ func (m *Manager) program(ctx context.Context, s *subnet) ([]sweep.Gap, error) {
 }
 
 // isBasePort0 reports whether p is a switch's port 0 with no link state or LMC of its own.
-func isBasePort0(p *sweep.Port) bool { return p.Number == 0 && !p.Node.Switch.EnhancedPort0 }
+func isBasePort0(p *snapshot.Port) bool { return p.Number == 0 && !p.Node.Switch.EnhancedPort0 }
 
 func (p *programmer) armPorts() {
 	for i := range p.ends {
@@ -83,8 +83,8 @@ func (p *programmer) armPorts() {
 
 // linkSettings returns the PortInfo that arms a port. One that is already in
 // use keeps its settings: changing them would take the link down.
-func linkSettings(port *sweep.Port) wire.PortInfo {
-	want := port.Info
+func linkSettings(port *snapshot.Port) wire.PortInfo {
+	want := *port.Info
 	if want.State != mad.PortInit || isBasePort0(port) {
 		return want
 	}
@@ -109,8 +109,8 @@ func linkSettings(port *sweep.Port) wire.PortInfo {
 }
 
 func (p *programmer) activatePorts() {
-	activate := func(port *sweep.Port) {
-		if want := port.Info; want.State == mad.PortArmed && !isBasePort0(port) {
+	activate := func(port *snapshot.Port) {
+		if want := *port.Info; want.State == mad.PortArmed && !isBasePort0(port) {
 			want.State = mad.PortActive
 			p.setPort(port, want)
 		}
@@ -125,8 +125,8 @@ func (p *programmer) activatePorts() {
 }
 
 // setPort writes want, unless the port has it already.
-func (p *programmer) setPort(port *sweep.Port, want wire.PortInfo) {
-	if want == port.Info {
+func (p *programmer) setPort(port *snapshot.Port, want wire.PortInfo) {
+	if want == *port.Info {
 		return
 	}
 	// In these fields a value is a command, and zero changes nothing.
@@ -140,7 +140,7 @@ func (p *programmer) setPort(port *sweep.Port, want wire.PortInfo) {
 	if port.EndPort().Info.CapabilityMask&wire.CapExtendedSpeeds != 0 {
 		modifier |= knowsExtendedSpeeds
 	}
-	c := call{port: port, answer: &port.Info}
+	c := call{port: port, answer: port.Info}
 	if want.State != mad.PortNoChange {
 		c.refused = p.confirmLater
 	}
@@ -149,11 +149,11 @@ func (p *programmer) setPort(port *sweep.Port, want wire.PortInfo) {
 
 // confirmLater puts off the verdict on a refused change of state. If the answer to a
 // Set is lost, the port refuses the retry because it has already obeyed.
-func (p *programmer) confirmLater(port *sweep.Port, err error) bool {
+func (p *programmer) confirmLater(port *snapshot.Port, err error) bool {
 	if !errors.Is(err, mad.StatusInvalidValue) {
 		return false
 	}
-	p.unconfirmed = append(p.unconfirmed, sweep.Gap{Port: port, Attr: wire.AttrPortInfo, Err: err})
+	p.unconfirmed = append(p.unconfirmed, snapshot.Gap{Port: port, Err: err})
 	return true
 }
 
@@ -161,12 +161,12 @@ func (p *programmer) confirmLater(port *sweep.Port, err error) bool {
 func (p *programmer) confirm(state mad.PortState) {
 	p.wait()
 	for _, d := range p.unconfirmed {
-		p.get(call{port: d.Port, answer: &d.Port.Info}, uint32(d.Port.Number))
+		p.get(call{port: d.Port, answer: d.Port.Info}, uint32(d.Port.Number))
 	}
 	p.wait()
 	for _, d := range p.unconfirmed {
 		if d.Port.Info.State < state {
-			p.fail(d.Port, d.Attr, d.Err)
+			p.fail(d.Port, d.Err)
 		}
 	}
 	p.unconfirmed = nil

@@ -3,7 +3,7 @@ package sm
 import (
 	"slices"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
@@ -18,7 +18,7 @@ func (s *subnet) describe(prefix mad.GIDPrefix, smInfo func() wire.SMInfo) {
 		}
 		end := &s.ends[owner]
 		node := end.port.Node
-		record := wire.NodeRecord{LID: end.lid, NodeInfo: node.Info, Description: node.Description}
+		record := wire.NodeRecord{LID: end.lid, NodeInfo: node.Info, Description: wire.TextOf(node.Description)}
 		record.PortGUID, record.LocalPort = end.port.GUID, end.port.Number
 		s.published = append(s.published, sa.EndPort{
 			Node: record, Prefix: prefix, LMC: end.lmc, PKeys: end.pkeys, MTU: end.capacity.mtu, Rate: end.capacity.rate,
@@ -122,7 +122,7 @@ func (s *subnet) switchRecords(attr mad.AttrID, end *endPort, yield func(wire.At
 }
 
 // ports returns the ports that go by end's LID.
-func (end *endPort) ports() []sweep.Port {
+func (end *endPort) ports() []snapshot.Port {
 	node, number := end.port.Node, int(end.port.Number)
 	if node.IsSwitch() {
 		return node.Ports
@@ -133,11 +133,14 @@ func (end *endPort) ports() []sweep.Port {
 func portRecords(end *endPort, yield func(wire.Attribute) bool) {
 	record, ports := wire.PortInfoRecord{LID: end.lid}, end.ports()
 	for i := range ports {
-		record.Port, record.PortInfo = ports[i].Number, ports[i].Info
+		if ports[i].Info == nil {
+			continue
+		}
+		record.Port, record.PortInfo = ports[i].Number, *ports[i].Info
 		if record.Port != 0 && record.State == mad.PortDown { // whose other fields mean nothing
 			record.PortInfo = wire.PortInfo{State: record.State, PhysState: record.PhysState}
 		}
-		if ports[i].HasInfo && !yield(&record) {
+		if !yield(&record) {
 			return
 		}
 	}
@@ -146,7 +149,7 @@ func portRecords(end *endPort, yield func(wire.Attribute) bool) {
 func (s *subnet) linkRecords(owner int32, yield func(wire.Attribute) bool) {
 	end := &s.ends[owner]
 	record := wire.LinkRecord{FromLID: end.lid}
-	link := func(near *sweep.Port, far int32) bool {
+	link := func(near *snapshot.Port, far int32) bool {
 		record.FromPort, record.ToPort, record.ToLID = near.Number, near.Peer.Number, s.ends[far].lid
 		return yield(&record)
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/internal/paced"
 	"github.com/madstack/madstack/mad/wire"
 )
 
@@ -40,7 +40,7 @@ func (m *Manager) run(ctx context.Context) {
 		} else {
 			m.serveUntilSweep(ctx)
 		}
-		if err := m.bringUp(ctx); sweep.IsFatal(ctx, err) {
+		if err := m.bringUp(ctx); paced.IsFatal(ctx, err) {
 			return
 		} else if err != nil {
 			m.config.Logger.WarnContext(ctx, "the sweep failed", "error", err)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -21,7 +21,7 @@ type portTables map[mad.AttrID]interface {
 
 func (m *Manager) newPortTables(ctx context.Context) portTables {
 	gate := newFetchGate()
-	fetch := func(nodes []*sweep.Node, ask func(*batch)) {
+	fetch := func(nodes []*snapshot.Node, ask func(*batch)) {
 		gate.enter(nodes)
 		defer gate.leave(nodes)
 		b := newBatch(ctx, m.client, m.config.Window)
@@ -41,7 +41,7 @@ func (m *Manager) newPortTables(ctx context.Context) portTables {
 
 // A lazyTable reads one kind of record from the hardware when it is first wanted, and keeps it.
 type lazyTable[T any, P wire.Pointer[T]] struct {
-	fetch func(nodes []*sweep.Node, ask func(*batch))
+	fetch func(nodes []*snapshot.Node, ask func(*batch))
 	list  func(*endPort, askFunc[T])
 
 	mu    sync.Mutex // never held while a node is asked
@@ -83,7 +83,7 @@ type portBlocks[T any] struct {
 func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []fetched[T] {
 	wanted, claimed := t.claim(s, lid)
 	if claimed != nil {
-		nodes := make([]*sweep.Node, len(claimed))
+		nodes := make([]*snapshot.Node, len(claimed))
 		for i, port := range claimed {
 			nodes[i] = port.end.port.Node
 		}
@@ -145,7 +145,7 @@ func (t *lazyTable[T, P]) ask(b *batch, port *portBlocks[T]) {
 				close(port.settled)
 			}
 		}
-		refused := func(asked *sweep.Port, err error) bool {
+		refused := func(asked *snapshot.Port, err error) bool {
 			if lacksTable(asked, err) {
 				answered(nil)
 			}
@@ -156,7 +156,7 @@ func (t *lazyTable[T, P]) ask(b *batch, port *portBlocks[T]) {
 }
 
 // lacksTable accepts a node's word that it has no such table.
-func lacksTable(_ *sweep.Port, err error) bool {
+func lacksTable(_ *snapshot.Port, err error) bool {
 	return errors.Is(err, mad.StatusUnsupportedAttr) || errors.Is(err, mad.StatusInvalidValue)
 }
 
@@ -170,17 +170,17 @@ func (s *subnet) baseLIDAfter(lid mad.LID) mad.LID {
 }
 
 // knownPorts yields the ports that go by end's LID and answered the sweep.
-func (end *endPort) knownPorts(yield func(*sweep.Port) bool) {
+func (end *endPort) knownPorts(yield func(*snapshot.Port) bool) {
 	ports := end.ports()
 	for i := range ports {
-		if ports[i].HasInfo && !yield(&ports[i]) {
+		if ports[i].Info != nil && !yield(&ports[i]) {
 			return
 		}
 	}
 }
 
 // selector returns how a modifier names a port. An adapter answers for the port that was asked.
-func selector(p *sweep.Port) uint32 {
+func selector(p *snapshot.Port) uint32 {
 	if p.Node.IsSwitch() {
 		return uint32(p.Number)
 	}

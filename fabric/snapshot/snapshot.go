@@ -23,9 +23,26 @@ type Snapshot struct {
 	Simulated bool
 	// Parts says what was asked for, beside the nodes and cables.
 	Parts Parts
-	// Around is nil if the whole fabric was read. Otherwise it has the end ports
-	// that were asked about, and only they and what joins them were read.
+	// Around is nil if the whole fabric was read. Otherwise it has the end ports that
+	// were asked about, and is not nil even if none was found. The snapshot then holds only:
+	//
+	//   - those ports and their cables: of a switch, all its ports and cables;
+	//   - every port of their leaves, down ones too, but not the other cables there;
+	//   - the switches and cables on the route from each of them to each other, as far as
+	//     it goes, with the port at which it ends and the blocks of the tables that it uses;
+	//   - the ports of the managers, without their cables.
+	//
+	// Nodes are in the order of their names. Any other port has no Info and the zero State,
+	// and a port with a link may lack its Peer, without a gap. Origin is nil unless it is
+	// among the ports above. So only the hosts of these ports are whole enough to be judged,
+	// only routes between these ports can be followed, and no switch's cables can be counted.
+	// A port that the SA lists and no route reaches is in Around, with a gap and no cable.
 	Around []*Port
+	// Absent has the names that were asked about and match no node, with hostlists expanded.
+	Absent []string
+	// Elsewhere has the names of the adapters that were not asked about, in order, if Around is set.
+	// They show which adapters a host's siblings have.
+	Elsewhere []string
 
 	// Nodes is in breadth-first order from Origin, or in the order of the SA or the file.
 	Nodes []*Node

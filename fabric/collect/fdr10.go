@@ -1,9 +1,9 @@
-package sweep
+package collect
 
 import (
-	"errors"
 	"slices"
 
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -25,8 +25,8 @@ func (s *sweeper) askForFDR10() {
 			continue
 		}
 		for number := 1; number < len(node.Ports); number++ {
-			if p := &node.Ports[number]; p.HasInfo && p.Info.LinkRate(&p.EndPort().Info).Speed == wire.QDR {
-				s.ask(p, wire.AttrMellanoxPortInfo)
+			if p := &node.Ports[number]; !isDown(p) && p.Speeds().Active == wire.QDR {
+				s.ask(p, snapshot.ItemMellanox)
 			}
 		}
 	}
@@ -34,6 +34,5 @@ func (s *sweeper) askForFDR10() {
 
 // lacksAttribute reports whether a node refused the vendor's attribute, as those from before FDR10 do.
 func lacksAttribute(q question, err error) bool {
-	_, refused := errors.AsType[*mad.StatusError](err)
-	return refused && q.attr == wire.AttrMellanoxPortInfo
+	return isRefusal(err) && q.item == snapshot.ItemMellanox
 }

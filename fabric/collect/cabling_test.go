@@ -1,4 +1,4 @@
-package sweep_test
+package collect_test
 
 import (
 	"context"
@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/sim"
-	"github.com/madstack/madstack/internal/sweep"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -46,16 +47,16 @@ func (t tap) Recv(packets []mad.Packet) (int, error) {
 	}
 }
 
-func run(topology *fabric.Topology, keep func(*wire.NodeInfo) bool) (found *sweep.Fabric, smps uint64) {
+func run(topology *fabric.Topology, keep func(*wire.NodeInfo) bool) (found *snapshot.Snapshot, smps uint64) {
 	hardware := must(sim.New(topology, sim.Config{}))
 	defer hardware.Close()
 	service := mad.NewService(tap{must(hardware.Attach("")), keep}, mad.Config{})
 	defer service.Close()
-	found = must(sweep.Run(context.Background(), qp0.NewClient(service, qp0.Config{}), sweep.Config{}))
-	return found, service.Stats().Calls
+	found, _, err := collect.Cabling(context.Background(), qp0.NewClient(service, qp0.Config{}), collect.Config{SkipFDR10: true})
+	return must(found, err), service.Stats().Calls
 }
 
-func Example() {
+func ExampleCabling() {
 	found, _ := run(sim.Demo(), nil)
 	fmt.Println(len(found.Nodes), "nodes and", len(found.Gaps), "gaps")
 	// Output: 42 nodes and 0 gaps
@@ -83,7 +84,7 @@ func TestOrderIgnoresLateAnswers(t *testing.T) {
 		list := func(keep func(*wire.NodeInfo) bool) (lines []string) {
 			found, _ := run(must(fabric.FatTree(4, 2)), keep)
 			for _, node := range found.Nodes {
-				lines = append(lines, fmt.Sprint(node.Index, node.Info, node.Entry().Target()))
+				lines = append(lines, fmt.Sprint(node.Index, node.Info, node.Ports[node.Info.LocalPort].Target()))
 			}
 			return lines
 		}
@@ -98,7 +99,7 @@ func TestSilentNodesWaitTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		topology := must(fabric.FatTree(8, 4))
 		silent := topology.Nodes[1:21]
-		timed := func(silent []*fabric.Node) (*sweep.Fabric, time.Duration) {
+		timed := func(silent []*fabric.Node) (*snapshot.Snapshot, time.Duration) {
 			began := time.Now()
 			found, _ := run(topology, func(info *wire.NodeInfo) bool { return !slices.Contains(silent, topology.Node(info.NodeGUID)) })
 			return found, time.Since(began)
@@ -127,20 +128,8 @@ func TestDuplicateGUIDs(t *testing.T) {
 			}
 			return true
 		})
-		if len(found.Gaps) == 0 || !errors.Is(found.Gaps[0], sweep.ErrDuplicateGUID) {
+		if len(found.Gaps) == 0 || !errors.Is(found.Gaps[0], snapshot.ErrDuplicateGUID) {
 			t.Errorf("%v: gaps %v", pair, found.Gaps)
-		}
-	}
-}
-
-func TestPortNamesOmitAnEmptyDescription(t *testing.T) {
-	for description, want := range map[string]string{
-		"":     "port 3 of 0x0000000000000001",
-		"leaf": `port 3 of "leaf" (0x0000000000000001)`,
-	} {
-		port := sweep.Port{Number: 3, Node: &sweep.Node{Info: wire.NodeInfo{NodeGUID: 1}, Description: wire.TextOf(description)}}
-		if got := port.String(); got != want {
-			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
