@@ -1,18 +1,17 @@
 package fabric
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/madstack/madstack/internal/nodename"
 	"github.com/madstack/madstack/mad"
 )
 
 // ErrNotFound reports a name that matches no node.
-var ErrNotFound = errors.New("no such node")
+var ErrNotFound = nodename.ErrNotFound
 
 // An Identity is what an end port can be called by. An SA's NodeRecord holds
 // all of it but the LMC.
@@ -55,73 +54,7 @@ type Name struct {
 //
 // A GUID starts with 0x, or with S-, H- or R- as in topology files, or has
 // at least 12 digits, so that a host called "db01" is not taken for one.
-func ParseName(s string) Name {
-	n := Name{Text: strings.TrimSpace(s)}
-	text := strings.ToLower(n.Text)
-	digits, isHex := strings.CutPrefix(text, "0x")
-	base := 10
-	if isHex {
-		base = 16
-	}
-	// Leading zeros up to a GUID's length mean a GUID, however small.
-	if lid, err := strconv.ParseUint(digits, base, 16); err == nil && len(digits) <= 5 && mad.LID(lid).IsUnicast() {
-		n.LID = mad.LID(lid)
-	} else if guid, ok := guidInID(n.Text); ok {
-		n.GUID = guid
-	} else if gid, err := mad.ParseGID(text); err == nil {
-		n.GID = gid
-	} else if guid, err := mad.ParseGUID(text); err == nil && (isHex || len(text) >= 12) {
-		n.GUID = guid
-	}
-	return n
-}
-
-// guidInID reads a node ID as ibnetdiscover makes them, such as S-0002c90300000001.
-func guidInID(id string) (mad.GUID, bool) {
-	if len(id) != 18 || id[1] != '-' || !strings.ContainsAny(id[:1], "SHRshr") {
-		return 0, false
-	}
-	guid, err := strconv.ParseUint(id[2:], 16, 64)
-	return mad.GUID(guid), err == nil
-}
-
-// A closeness ranks the ways in which a name can match. Addresses outrank
-// text, so that no host can take another's traffic by describing itself as one.
-type closeness int
-
-const (
-	noMatch closeness = iota
-	byHostName
-	byText
-	byNodeGUID
-	byPortAddress
-)
-
-func (n Name) closeness(id Identity, names NameMap) closeness {
-	sameText := func(s string) bool { return n.Text != "" && strings.EqualFold(n.Text, strings.TrimSpace(s)) }
-	switch {
-	case id.LID.IsUnicast() && n.LID >= id.LID && (n.LID-id.LID)>>id.LMC == 0,
-		n.GUID != 0 && n.GUID == id.PortGUID,
-		!n.GID.IsZero() && !n.GID.IsMulticast() && n.GID.GUID() == id.PortGUID:
-		return byPortAddress
-	case n.GUID != 0 && n.GUID == id.NodeGUID:
-		return byNodeGUID
-	case sameText(id.Description), sameText(names[id.NodeGUID]):
-		return byText
-	case sameText(hostName(id.Description)):
-		return byHostName
-	}
-	return noMatch
-}
-
-// hostName returns the "leaf01" of a managed switch's "MF0;leaf01:MQM9700/U1", or "".
-func hostName(description string) string {
-	_, rest, _ := strings.Cut(description, ";")
-	if name, _, ok := strings.Cut(rest, ":"); ok && strings.HasPrefix(description, "MF") {
-		return name
-	}
-	return ""
-}
+func ParseName(s string) Name { return Name(nodename.Parse(s)) }
 
 // Match returns the one of ports that n names. An address is tried first (a
 // GID by its GUID half), then descriptions and the names in names, which may
@@ -131,16 +64,9 @@ func hostName(description string) string {
 //
 // The error wraps [ErrNotFound] or is an [*AmbiguousError].
 func (n Name) Match(ports iter.Seq[Identity], names NameMap) (Identity, error) {
-	var matches []Identity
-	best := byHostName
-	for id := range ports {
-		switch c := n.closeness(id, names); {
-		case c > best:
-			best, matches = c, append(matches[:0], id)
-		case c == best:
-			matches = append(matches, id)
-		}
-	}
+	matches, _ := nodename.Closest(nodename.Name(n), ports, func(id Identity) (nodename.Identity, string) {
+		return nodename.Identity(id), names[id.NodeGUID]
+	})
 	if len(matches) == 0 {
 		return Identity{}, fmt.Errorf("%w: %q matches no LID, GUID, GID or description", ErrNotFound, n.Text)
 	}
@@ -151,7 +77,8 @@ func (n Name) Match(ports iter.Seq[Identity], names NameMap) (Identity, error) {
 }
 
 // Find returns the end port that name means, by the rules of [Name.Match].
-// A node without cables is found too, by its port 1.
+// A node without cables is found too, by its port 1. Package hosts also resolves
+// hosts, hostlists, globs and ports.
 func (t *Topology) Find(name string) (*Port, error) {
 	id, err := ParseName(name).Match(t.identities, t.Names)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/madstack/madstack/internal/nodename"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -228,7 +229,7 @@ func (p *netParser) header(line place, typ wire.NodeType, c cursor) error {
 		n.Description = p.exact
 	}
 	p.exact = ""
-	guid, inID := guidInID(n.id)
+	guid, inID := nodename.GUIDInID(n.id)
 	if n.Description == "" && !inID { // ibnetdiscover's empty description is the node's own
 		n.Description = n.id
 	}
