@@ -17,7 +17,7 @@ import (
 
 const serverAnnotation = "server"
 
-// MarkServer says that cmd runs until a signal, which is therefore no failure.
+// MarkServer says that cmd runs until a signal, which is therefore no failure, and that it takes no --from.
 func MarkServer(cmd *cobra.Command) { cmd.Annotations = map[string]string{serverAnnotation: "true"} }
 
 // An App is one run of madtool. Each command is a function that takes it and returns a
@@ -31,8 +31,9 @@ type App struct {
 	// ownsProcess allows settings that would disturb other users of the Go runtime, such as tests.
 	ownsProcess bool
 	// started is set once the command line has been accepted. Any error before that is one of usage.
-	started bool
-	state   runState
+	started        bool
+	notedSimulated bool
+	state          runState
 }
 
 // New returns a run that writes to stdout and stderr.
@@ -47,7 +48,7 @@ func (a *App) Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "madtool",
 		Short: "Query an InfiniBand subnet",
-		Long: `Query an InfiniBand subnet, through a local port or a simulator.
+		Long: `Query an InfiniBand subnet, through a local port, a simulator or a saved file.
 
 Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 		Example: `  madtool --sim demo sa nodes          # needs no hardware
@@ -57,8 +58,12 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.Options.resolve(cmd.Flags()))
+			serves := cmd.Annotations[serverAnnotation] != ""
+			if serves && err == nil {
+				err = a.RefuseFrom(cmd.Name() + " is a server")
+			}
 			a.started = err == nil
-			a.state.serves.Store(cmd.Annotations[serverAnnotation] != "")
+			a.state.serves.Store(serves)
 			return err
 		},
 	}

@@ -29,6 +29,7 @@ type Options struct {
 	Local  umad.Config
 	Sim    string
 	ibsim  string
+	From   string
 	host   string
 	Faults *fault.Config // nil without --faults
 	agents agentOptions
@@ -53,6 +54,7 @@ var targetFlags = []struct{ name, variable, kind string }{
 	{"port", "MADTOOL_PORT", "local"},
 	{"sim", "MADTOOL_SIM", "embedded"},
 	{"ibsim", "MADTOOL_IBSIM", "ibsim"},
+	{"from", "", "file"}, // with no variable, so that an old file never passes for the fabric unasked
 }
 
 func (o *Options) register(root *cobra.Command) {
@@ -62,6 +64,7 @@ func (o *Options) register(root *cobra.Command) {
 	f.Uint8VarP(&o.Local.Port, "port", "P", 0, "use the local port `NUMBER` [$MADTOOL_PORT]")
 	f.StringVar(&o.Sim, "sim", "", "simulate a `SUBNET`: demo, fattree:RADIX,PODS or a topology file [$MADTOOL_SIM]")
 	f.StringVar(&o.ibsim, "ibsim", "", "use the running ibsim whose socket prefix is `NAME` [$MADTOOL_IBSIM]")
+	f.StringVar(&o.From, "from", "", "answer from a `FILE`, a snapshot or a topology file, and simulate nothing")
 	f.StringVar(&o.host, "host", "", "attach to this simulated `NODE` [$SIM_HOST]")
 	f.Func("faults", "give a simulated link these `FAULTS`: drop=0.05,dup=0.05,reorder=0.05,delay=2ms,seed=1", func(text string) error {
 		faults, err := fault.Parse(text)
@@ -105,6 +108,10 @@ func (o *Options) resolve(flags *pflag.FlagSet) (err error) {
 		return errors.New("--host names a simulated node, so it needs --sim or --ibsim")
 	case o.Faults != nil && !o.Simulated():
 		return errors.New("--faults is for simulated links, so it needs --sim or --ibsim")
+	case o.From != "" && o.Pcap != "":
+		return errors.New("--pcap records MADs, and --from sends none")
+	case o.From != "" && o.ShowKeys:
+		return errors.New("--show-keys has nothing to show: the file of --from holds no M_Key or SM_Key")
 	case o.retries < 0 || o.retries > maxRetries:
 		return fmt.Errorf("--retries is %d, want 0 to %d", o.retries, maxRetries)
 	case o.Window < 1 || o.Window > maxWindow:

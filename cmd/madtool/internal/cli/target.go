@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/replay"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/fault"
 	"github.com/madstack/madstack/umad"
@@ -27,6 +29,9 @@ const SimulatorHint = "To try madtool without hardware, add --sim demo."
 type Target struct {
 	Service *mad.Service
 	Names   fabric.NameMap
+	// Saved is the file of --from, from which Service then answers. Otherwise it is nil.
+	Saved   *snapshot.Snapshot
+	replay  *replay.Transport
 	closers []io.Closer // in the order of opening
 }
 
@@ -38,6 +43,9 @@ func (a *App) WithTarget(ctx context.Context, use func(*Target) error) error {
 	if err == nil {
 		err = use(&t)
 	}
+	if err == nil && t.replay != nil && t.replay.Omission() != nil {
+		err = WithStatus(ExitPartial, fmt.Errorf("the answer may be incomplete: %w", t.replay.Omission()))
+	}
 	closeErr := t.close()
 	if closeErr != nil && errors.Is(err, ErrClosedPipe) {
 		return closeErr
@@ -48,6 +56,9 @@ func (a *App) WithTarget(ctx context.Context, use func(*Target) error) error {
 func (a *App) open(ctx context.Context, t *Target) (err error) {
 	if t.Names, err = a.ReadNameMap(); err != nil {
 		return err
+	}
+	if a.Options.From != "" {
+		return a.openSaved(ctx, t)
 	}
 	if a.ownsProcess && a.Options.Sim == "" && os.Getenv("GOMAXPROCS") == "" {
 		// One port is one stream of packets. A second thread would cost more in wake-ups than it could take on.

@@ -30,6 +30,9 @@ the rate. This can keep a real subnet manager from its other work.`,
 			if count < 1 || !mad.LID(maxLID).IsUnicast() {
 				return cli.Usagef("want a --count of 1 or more, and a --max-lid from 1 to %d", mad.MaxUnicastLID)
 			}
+			if err := a.RefuseFrom("bench measures a running SA"); err != nil {
+				return err
+			}
 			return withSA(cmd.Context(), a, func(_ *cli.Target, client *sa.Client) error {
 				return floodPaths(cmd.Context(), a, client, count, int(maxLID))
 			})

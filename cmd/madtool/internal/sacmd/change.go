@@ -12,10 +12,15 @@ import (
 	"github.com/madstack/madstack/sa"
 )
 
+const changesSA = "this command changes what the SA holds"
+
 // withSAUndone is withSA for a command that puts something at the SA. That is
 // undone when use returns, unless keep is set and use succeeded. Without keep,
 // Ctrl-C is the ordinary end of the command.
 func withSAUndone(ctx context.Context, a *cli.App, keep bool, use func(*cli.Target, *sa.Client) error) error {
+	if err := a.RefuseFrom(changesSA); err != nil {
+		return err
+	}
 	return withSA(ctx, a, func(t *cli.Target, client *sa.Client) error {
 		err := use(t, client)
 		if keep && cli.StatusOf(err) == cli.ExitOK {

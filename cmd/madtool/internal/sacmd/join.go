@@ -112,6 +112,9 @@ func leaveCommand(a *cli.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := a.RefuseFrom(changesSA); err != nil {
+			return err
+		}
 		return withSA(cmd.Context(), a, func(_ *cli.Target, client *sa.Client) error {
 			err := client.Leave(cmd.Context(), want.MGID, want.JoinState, *force)
 			if errors.Is(err, sa.ErrIPoIBGroup) {

@@ -86,6 +86,9 @@ func unregisterCommand(a *cli.App) *cobra.Command {
 		if err := readArguments(&record, draft, args, "id"); err != nil {
 			return err
 		}
+		if err := a.RefuseFrom(changesSA); err != nil {
+			return err
+		}
 		return withSA(cmd.Context(), a, func(_ *cli.Target, client *sa.Client) error {
 			err := client.Unregister(cmd.Context(), record.ID, record.GID, record.PKey)
 			if errors.Is(err, sa.StatusNoRecords) {

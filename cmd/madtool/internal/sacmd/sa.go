@@ -56,7 +56,7 @@ func isRefusal(err error) bool {
 	return errors.Is(err, sa.StatusInvalidRequest) || errors.Is(err, sa.StatusDenied)
 }
 
-// withSA is withTarget for a command that talks to the SA.
+// withSA is [cli.App.WithTarget] for a command that talks to the SA.
 func withSA(ctx context.Context, a *cli.App, use func(*cli.Target, *sa.Client) error) error {
 	return a.WithTarget(ctx, func(t *cli.Target) error {
 		client, err := sa.NewClient(ctx, t.Service, sa.Config{SMKey: a.Options.SMKey, Logger: slog.New(slog.NewTextHandler(a.Stderr, nil))})

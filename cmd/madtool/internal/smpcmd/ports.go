@@ -28,6 +28,9 @@ With --sim or --ibsim, show the simulated port that madtool attaches to.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.RefuseFrom("ports lists this machine's own ports"); err != nil {
+				return err
+			}
 			if !a.Options.Simulated() {
 				return listLocalPorts(a)
 			}
