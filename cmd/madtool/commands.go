@@ -20,6 +20,7 @@ func rootCommand(a *cli.App) *cobra.Command {
 		capturecmd.Decode(a),
 		fabriccmd.Check(a),
 		fabriccmd.Counters(a),
+		fabriccmd.Diff(a),
 		fabriccmd.Discover(a),
 		fabriccmd.Trace(a),
 		sacmd.Bench(a),

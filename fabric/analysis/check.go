@@ -9,7 +9,12 @@ import (
 )
 
 // Config sets up [Check]. Its zero value applies every rule that needs only the snapshot.
-type Config struct{}
+type Config struct {
+	// Against, if set, is a baseline: the nodes, cables and rates to expect. A topology file without GUIDs is matched by name.
+	Against *snapshot.Snapshot
+	// Plan, if set, is how the fabric is meant to be cabled.
+	Plan *Plan
+}
 
 // A Report is the verdict on a snapshot.
 type Report struct {
@@ -44,6 +49,12 @@ type checker struct {
 func Check(s *snapshot.Snapshot, config Config) Report {
 	c := &checker{s: s, config: config, explained: map[*snapshot.Port]bool{}}
 	// A rule that knows more of a cause comes before one that knows less.
+	if config.Plan != nil {
+		c.checkPlan(config.Plan)
+	}
+	if config.Against != nil {
+		c.checkAgainst(config.Against)
+	}
 	c.checkLinks()
 	sortFindings(c.report.Findings)
 	return c.report

@@ -5,6 +5,7 @@ package textfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,37 +40,81 @@ var terminalCodes = regexp.MustCompile(`^(\x1b\[[0-?]*[ -/]*[@-~])+|(\x1b\[[0-?]
 // It stops at the first error, and returns it with the number of the line at
 // fault, or 0 if the file as a whole is.
 func Lines(r io.Reader, limits Limits, each func(number int, text string) error) (int, error) {
-	tooLarge := fmt.Errorf("%w: the limit for a file is %d bytes", ErrTooLarge, limits.File)
-	if knownSize(r) > limits.File {
-		return 0, tooLarge
+	lines := NewReader(r, limits)
+	for lines.scan() {
+		if err := each(lines.number, strings.TrimSpace(lines.text())); err != nil {
+			return lines.number, err
+		}
 	}
+	return lines.Err()
+}
+
+// A Reader gives the lines of [Lines] as a stream, each ended by LF, for a parser of tables.
+// It keeps their leading space and trailing tabs, which may stand for empty cells.
+type Reader struct {
+	source  *cappedReader
+	scanner *bufio.Scanner
+	number  int
+	rest    string
+}
+
+// NewReader returns a reader of the text in r.
+func NewReader(r io.Reader, limits Limits) *Reader {
+	tooLarge := fmt.Errorf("%w: the limit for a file is %d bytes", ErrTooLarge, limits.File)
 	source := &cappedReader{r: r, left: limits.File, tooLarge: tooLarge}
+	if knownSize(r) > limits.File {
+		source.err = tooLarge
+	}
 	scanner := bufio.NewScanner(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(nil, math.MaxInt) // splitLine enforces the limit
-	number := 0
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if source.err != nil {
 			return 0, nil, source.err // rather than pass on a line that was cut short
 		}
 		return splitLine(data, atEOF, limits.Line)
 	})
-	for scanner.Scan() {
-		number++
-		text := strings.TrimLeft(scanner.Text(), "\ufeff")
-		if strings.Contains(text, "\x1b") {
-			text = terminalCodes.ReplaceAllString(text, "")
+	return &Reader{source: source, scanner: scanner}
+}
+
+// Read gives at most one line.
+func (r *Reader) Read(p []byte) (int, error) {
+	if r.rest == "" {
+		if !r.scan() {
+			_, err := r.Err()
+			return 0, cmp.Or(err, io.EOF)
 		}
-		if err := each(number, strings.TrimSpace(text)); err != nil {
-			return number, err
-		}
+		r.rest = strings.TrimRight(r.text(), " ") + "\n"
 	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}
+
+// Err returns the error that ended the text, if any, with the number of the line at fault, or 0 if the file as a whole is.
+func (r *Reader) Err() (int, error) {
 	switch {
-	case source.err != nil:
-		return 0, source.err
-	case scanner.Err() != nil:
-		return number + 1, scanner.Err()
+	case r.source.err != nil:
+		return 0, r.source.err
+	case r.scanner.Err() != nil:
+		return r.number + 1, r.scanner.Err()
 	}
 	return 0, nil
+}
+
+func (r *Reader) scan() bool {
+	if !r.scanner.Scan() {
+		return false
+	}
+	r.number++
+	return true
+}
+
+func (r *Reader) text() string {
+	text := strings.TrimLeft(r.scanner.Text(), "\ufeff")
+	if strings.Contains(text, "\x1b") {
+		text = terminalCodes.ReplaceAllString(text, "")
+	}
+	return text
 }
 
 // splitLine ends a line at LF, CRLF or a lone CR.
