@@ -9,8 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
-	"github.com/madstack/madstack/mad/wire"
 )
 
 const (
@@ -30,20 +32,25 @@ const (
 	dotBeside = `tailport=ne, headport=nw, constraint=false`
 )
 
-// WriteDOT draws t for Graphviz's dot, with a rank for each tier of switches
+// WriteDOT is [WriteSnapshotDOT] for a topology. That does not say what ports have
+// enabled, so a cable that is held to a lower rate on purpose is drawn as slow.
+func WriteDOT(w io.Writer, t *Topology) error { return WriteSnapshotDOT(w, t.Snapshot()) }
+
+// WriteSnapshotDOT draws s for Graphviz's dot, with a rank for each tier of switches
 // and one for the hosts. Good cables between two nodes share a line, which grows
-// thicker with their number. A cable is dashed and red if it runs below what
-// both ends support, is short of Active while others are not, or leads to a
+// thicker with their number. A cable is dashed and red if [analysis.ExpectedRate]
+// calls it slow, if it is short of Active while others are not, or if it leads to a
 // missing node. The node at its lower end is red too, and names port and fault.
 //
-// Past 64 hosts, those whose cables are all good are only counted, in the label of their leaf.
-func WriteDOT(w io.Writer, t *Topology) error {
-	d := drawing{Writer: bufio.NewWriter(w), topology: t, tiers: switchTiers(t), folded: map[*Node]bool{}}
-	for a, b := range t.Links() {
+// Past 64 adapters, those whose cables are all good are only counted, in the
+// label of their leaf. Its tooltip has their hostlist.
+func WriteSnapshotDOT(w io.Writer, s *snapshot.Snapshot) error {
+	d := drawing{Writer: bufio.NewWriter(w), Layout: hosts.Infer(s), snapshot: s, folded: map[*snapshot.Node]bool{}}
+	for a, b := range s.Links() {
 		d.managed = d.managed || a.State == mad.PortActive || b.State == mad.PortActive
 	}
-	if len(t.Nodes)-len(d.tiers) > maxDrawnHosts {
-		d.foldHosts()
+	if adapters := slices.DeleteFunc(slices.Clone(s.Nodes), (*snapshot.Node).IsSwitch); len(adapters) > maxDrawnHosts {
+		d.fold(adapters)
 	}
 	fmt.Fprint(d, dotPreamble)
 	d.drawTiers()
@@ -55,24 +62,23 @@ func WriteDOT(w io.Writer, t *Topology) error {
 
 type drawing struct {
 	*bufio.Writer // which keeps the first error
-	topology      *Topology
-	tiers         map[*Node]int // of switches, so a host's is 0
-	folded        map[*Node]bool
-	managed       bool // a subnet manager has made some link Active
+	*hosts.Layout
+	snapshot *snapshot.Snapshot
+	folded   map[*snapshot.Node]bool
+	managed  bool // a subnet manager has made some link Active
 }
 
 // fault says what is wrong with p's cable, or returns "".
-func (d *drawing) fault(p *Port) string {
+func (d *drawing) fault(p *snapshot.Port) string {
 	if p.Peer == nil {
 		return ""
 	}
-	a, b, rate := p.Supported, p.Peer.Supported, cmp.Or(p.Rate, p.Peer.Rate)
-	best := wire.LinkRate{Width: a.Width, Speed: min(a.Speed, b.Speed)}
-	if b.Width.Lanes() < a.Width.Lanes() {
-		best.Width = b.Width
-	}
-	if rate.Mbps() != 0 && best.Mbps() != 0 && (rate.Width.Lanes() < best.Width.Lanes() || rate.Speed < best.Speed) {
-		return fmt.Sprintf("%v, not %v", rate, best)
+	if expected, slow := analysis.ExpectedRate(p); slow {
+		rate := p.Rate
+		if rate.Mbps() == 0 || rate == expected {
+			rate = p.Peer.Rate
+		}
+		return fmt.Sprintf("%v, not %v", rate, expected)
 	}
 	if state := min(p.State, p.Peer.State); d.managed && state >= mad.PortDown && state < mad.PortActive {
 		return state.String()
@@ -80,29 +86,28 @@ func (d *drawing) fault(p *Port) string {
 	return ""
 }
 
-func (d *drawing) hasFault(n *Node) bool {
-	return slices.ContainsFunc(n.Ports, func(p Port) bool { return d.fault(&p) != "" || leadsNowhere(&p) })
-}
+func leadsNowhere(p *snapshot.Port) bool { return p.Number != 0 && p.Peer == nil && p.HasLink() }
 
-func leadsNowhere(p *Port) bool { return p.Number != 0 && p.Peer == nil && p.State > mad.PortDown }
-
-func (d *drawing) foldHosts() {
-	for _, n := range d.topology.Nodes {
-		onLeaf := slices.ContainsFunc(n.Ports, func(p Port) bool { return p.Peer != nil && p.Peer.Node.Type == wire.NodeSwitch })
-		d.folded[n] = n.Type != wire.NodeSwitch && onLeaf && !d.hasFault(n)
+func (d *drawing) fold(adapters []*snapshot.Node) {
+	for _, n := range adapters {
+		onLeaf, faulty := false, false
+		for i := range n.Ports {
+			p := &n.Ports[i]
+			onLeaf = onLeaf || p.Peer != nil && p.Peer.Node.IsSwitch()
+			faulty = faulty || d.fault(p) != "" || leadsNowhere(p)
+		}
+		d.folded[n] = onLeaf && !faulty
 	}
 }
 
-func (d *drawing) name(n *Node) string {
-	return cmp.Or(d.topology.Names.Name(n.GUID, n.Description), n.GUID.String())
-}
+func (d *drawing) name(n *snapshot.Node) string { return cmp.Or(n.Name(), n.Info.NodeGUID.String()) }
 
 // drawTiers lists each tier by name, the order from which dot starts to untangle it.
 func (d *drawing) drawTiers() {
-	var ranks [][]*Node
-	for _, n := range d.topology.Nodes {
-		if tier := d.tiers[n]; !d.folded[n] {
-			ranks = append(ranks, make([][]*Node, max(0, tier+1-len(ranks)))...)
+	var ranks [][]*snapshot.Node
+	for _, n := range d.snapshot.Nodes {
+		if tier := d.Tier(n); !d.folded[n] {
+			ranks = append(ranks, make([][]*snapshot.Node, max(0, tier+1-len(ranks)))...)
 			ranks[tier] = append(ranks[tier], n)
 		}
 	}
@@ -110,7 +115,7 @@ func (d *drawing) drawTiers() {
 		if len(rank) == 0 {
 			continue
 		}
-		slices.SortStableFunc(rank, func(a, b *Node) int { return strings.Compare(d.name(a), d.name(b)) })
+		slices.SortStableFunc(rank, func(a, b *snapshot.Node) int { return strings.Compare(d.name(a), d.name(b)) })
 		fmt.Fprintln(d, "\t{ rank=same")
 		for _, n := range rank {
 			d.drawNode(n)
@@ -119,44 +124,45 @@ func (d *drawing) drawTiers() {
 	}
 }
 
-func (d *drawing) drawNode(n *Node) {
+func (d *drawing) drawNode(n *snapshot.Node) {
 	label, style := dotText(d.name(n)), ""
-	if n.Type == wire.NodeSwitch {
+	if n.IsSwitch() {
 		style = ", " + dotSwitch
 	}
-	hosts := map[*Node]bool{}
+	var folded []*snapshot.Node
 	for _, p := range n.Ports {
-		if p.Peer != nil && d.folded[p.Peer.Node] {
-			hosts[p.Peer.Node] = true
+		if p.Peer != nil && d.folded[p.Peer.Node] && !hosts.IsAggregationNode(p.Peer.Node) && !slices.Contains(folded, p.Peer.Node) {
+			folded = append(folded, p.Peer.Node)
 		}
 	}
-	if len(hosts) > 0 {
-		label += `\nhosts: ` + strconv.Itoa(len(hosts))
+	if len(folded) > 0 {
+		label += `\nhosts: ` + strconv.Itoa(len(folded))
+		style += `, tooltip="` + dotText(d.Hostlist(folded...)) + `"`
 	}
 	var faults []byte
 	for i := range n.Ports {
 		p := &n.Ports[i]
-		if fault := d.fault(p); fault != "" && d.tiers[n] <= d.tiers[p.Peer.Node] {
+		if fault := d.fault(p); fault != "" && d.Tier(n) <= d.Tier(p.Peer.Node) {
 			faults = fmt.Appendf(faults, `\nport %d: %s`, p.Number, fault)
 		}
 	}
 	if faults != nil {
 		label, style = label+string(faults), style+", "+dotBadNode
 	}
-	fmt.Fprintf(d, "\t\t\"%v\" [label=\"%s\"%s]\n", n.GUID, label, style)
+	fmt.Fprintf(d, "\t\t\"%v\" [label=\"%s\"%s]\n", n.Info.NodeGUID, label, style)
 }
 
 // A bundle is the good, or the bad, cables between two nodes. They share a line.
 type bundle struct {
-	upper, lower *Node
+	upper, lower *snapshot.Node
 	bad          bool
 }
 
 func (d *drawing) drawCables() {
 	var bundles []bundle
 	cables := map[bundle]int{}
-	for upper, lower := range d.topology.Links() {
-		if d.tiers[upper.Node] < d.tiers[lower.Node] {
+	for upper, lower := range d.snapshot.Links() {
+		if d.Tier(upper.Node) < d.Tier(lower.Node) {
 			upper, lower = lower, upper
 		}
 		if d.folded[upper.Node] || d.folded[lower.Node] {
@@ -171,7 +177,7 @@ func (d *drawing) drawCables() {
 		return cmp.Or(strings.Compare(d.name(a.upper), d.name(b.upper)), strings.Compare(d.name(a.lower), d.name(b.lower)))
 	})
 	for _, b := range bundles {
-		fmt.Fprintf(d, "\t\"%v\" -- \"%v\"", b.upper.GUID, b.lower.GUID)
+		fmt.Fprintf(d, "\t\"%v\" -- \"%v\"", b.upper.Info.NodeGUID, b.lower.Info.NodeGUID)
 		switch count := cables[b]; {
 		case b.bad && cables[bundle{b.upper, b.lower, false}] > 0:
 			fmt.Fprintf(d, " [%s, %s]", dotBadEdge, dotBeside)
@@ -185,13 +191,11 @@ func (d *drawing) drawCables() {
 }
 
 func (d *drawing) drawMissingNodes() {
-	for _, n := range d.topology.Nodes {
-		for _, p := range n.Ports {
-			if leadsNowhere(&p) {
-				id := fmt.Sprintf("\"behind %v port %d\"", n.GUID, p.Number)
-				fmt.Fprintf(d, "\t%s [label=\"missing node on port %d\", %s]\n", id, p.Number, dotBadNode)
-				fmt.Fprintf(d, "\t\"%v\" -- %s [%s]\n", n.GUID, id, dotBadEdge)
-			}
+	for p := range d.snapshot.Ports() {
+		if leadsNowhere(p) {
+			id := fmt.Sprintf("\"behind %v port %d\"", p.Node.Info.NodeGUID, p.Number)
+			fmt.Fprintf(d, "\t%s [label=\"missing node on port %d\", %s]\n", id, p.Number, dotBadNode)
+			fmt.Fprintf(d, "\t\"%v\" -- %s [%s]\n", p.Node.Info.NodeGUID, id, dotBadEdge)
 		}
 	}
 }

@@ -32,7 +32,7 @@ func Fold(names []string) string {
 		}
 	}
 	for _, rows := range byShape {
-		// Slurm before 23.02 refuses text after the last brackets, so that text keeps its names apart.
+		// Slurm 22.05 refuses text after the last brackets, so that text keeps its names apart.
 		if last := len(rows[0]) - 1; rows[0][last] == "" {
 			rows = foldRows(rows)
 		}
@@ -73,7 +73,7 @@ func foldRows(rows [][]string) [][]string {
 		rows = merged
 	}
 	for _, row := range rows {
-		if row[len(row)-1] == "" && last > 0 && row[last][0] != '[' && slices.ContainsFunc(row, func(s string) bool { return strings.HasPrefix(s, "[") }) {
+		if last > 0 && row[last][0] != '[' && slices.ContainsFunc(row, func(s string) bool { return strings.HasPrefix(s, "[") }) {
 			row[last] = "[" + row[last] + "]" // as no text may follow the last brackets
 		}
 	}
