@@ -31,8 +31,10 @@ func Follow(s *snapshot.Snapshot, from *snapshot.Port, to mad.LID) ([]*snapshot.
 		case at.Node.IsSwitch() && slices.ContainsFunc(route, func(p *snapshot.Port) bool { return p.Node == at.Node }):
 			why = stopLoop
 		case at.Node.IsSwitch():
-			exit, why = lookUp(at.Node, at.Node.Forwarding, to)
-			if why == stopNone && exit == at {
+			var number uint8
+			number, why = lookUp(at.Node.Forwarding, to, len(at.Node.Ports))
+			exit = &at.Node.Ports[number]
+			if why == stopNone && number == 0 {
 				why = arrive(s, at, to)
 			}
 		case len(route) > 0 || owns(at, to):
@@ -69,24 +71,28 @@ const (
 	stopDown
 	stopNotActive
 	stopWrongPort
-	stopNoLID    // the destination has no address
-	stopUnrouted // no switch at which routes start has an entry for the destination
+
+	// An audit puts these down to an end port, rather than to a place on the way.
+	stopUnrouted // the switches at which routes start have no entry for it
+	stopNoLID
+	stopEndNotActive
 )
 
 func (why stop) unread() bool { return why >= stopEntryUnread && why <= stopAddressUnread }
 func (why stop) broken() bool { return why >= stopLoop }
 
-// lookUp returns the port by which a switch sends a LID, or port 0 and the reason for which there is none.
-func lookUp(n *snapshot.Node, table *snapshot.Table, lid mad.LID) (*snapshot.Port, stop) {
+// lookUp returns the port by which a switch sends a LID, or 0 and the reason for which there is none.
+// The count of its ports includes port 0.
+func lookUp(table *snapshot.Table, lid mad.LID, ports int) (uint8, stop) {
 	switch number, read := table.Lookup(lid); {
 	case !read:
-		return &n.Ports[0], stopEntryUnread
+		return 0, stopEntryUnread
 	case number == snapshot.NoRoute:
-		return &n.Ports[0], stopNoEntry
-	case int(number) >= len(n.Ports):
-		return &n.Ports[0], stopNoSuchPort
+		return 0, stopNoEntry
+	case int(number) >= ports:
+		return 0, stopNoSuchPort
 	default:
-		return &n.Ports[number], stopNone
+		return number, stopNone
 	}
 }
 
@@ -158,8 +164,10 @@ func (why stop) explain(p *snapshot.Port, lid mad.LID) error {
 		return fmt.Errorf("%w: the route to LID %d leaves by port %d, which is %v and so carries no data", ErrNotActive, lid, p.Number, state)
 	case stopNoLID:
 		return fmt.Errorf("%w: the port has no LID", qp0.ErrDeadEnd)
+	case stopEndNotActive:
+		return fmt.Errorf("%w: the port's link is not Active", ErrNotActive)
 	case stopUnrouted:
-		return fmt.Errorf("%w: the other switches have no route to LID %d", qp0.ErrDeadEnd, lid)
+		return fmt.Errorf("%w: the switches have no route to LID %d", qp0.ErrDeadEnd, lid)
 	}
 	if p.Node.IsSwitch() {
 		return fmt.Errorf("%w: the switch routes LID %d to itself, but its LID is %d", qp0.ErrDeadEnd, lid, p.LID)
