@@ -14,7 +14,8 @@ func (s *sweeper) arrange() {
 	for _, n := range s.Nodes {
 		n.Index = unplaced
 	}
-	s.Nodes = append(s.Nodes[:0], s.Origin.Node)
+	found := s.Nodes
+	s.Nodes = append(make([]*snapshot.Node, 0, len(found)), s.Origin.Node)
 	s.Origin.Node.Index = 0
 	for i := 0; i < len(s.Nodes); i++ {
 		for number := range s.Nodes[i].Ports {
@@ -32,6 +33,11 @@ func (s *sweeper) arrange() {
 				far.Node.Info.LocalPort, far.Node.Info.PortGUID = far.Number, far.EndPort().GUID
 				s.Nodes = append(s.Nodes, far.Node)
 			}
+		}
+	}
+	for _, n := range found {
+		if n.Index == unplaced { // only the SA knows it
+			n.Index, s.Nodes = len(s.Nodes), append(s.Nodes, n)
 		}
 	}
 	// A probe that failed leaves no gap if its cable was then found from the other end.

@@ -28,10 +28,10 @@ type MKeys map[*snapshot.Port]mad.Key
 func Cabling(ctx context.Context, client *qp0.Client, config Config) (*snapshot.Snapshot, MKeys, error) {
 	s := newSweeper(client, config)
 	defer s.pipeline.Close()
-	s.spreads = true
 	if err := s.start(ctx, client); err != nil {
 		return nil, nil, err
 	}
+	s.spread()
 	if err := s.drain(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -46,19 +46,21 @@ type sweeper struct {
 	*snapshot.Snapshot
 	config Config
 	// spreads makes it ask for all that each answer reveals.
-	spreads  bool
-	keys     MKeys
-	nodes    map[mad.GUID]*snapshot.Node
-	endPorts map[mad.GUID]*snapshot.Port
-	pipeline *qp0.Pipeline[question]
-	done     int
+	spreads    bool
+	keys       MKeys
+	nodes      map[mad.GUID]*snapshot.Node
+	endPorts   map[mad.GUID]*snapshot.Port
+	pipeline   *qp0.Pipeline[question]
+	done       int
+	askedFDR10 map[*snapshot.Port]bool
 }
 
 func newSweeper(client *qp0.Client, config Config) *sweeper {
 	return &sweeper{
 		Snapshot: &snapshot.Snapshot{Start: time.Now(), Source: snapshot.FromNodes},
 		config:   config, keys: MKeys{}, nodes: map[mad.GUID]*snapshot.Node{}, endPorts: map[mad.GUID]*snapshot.Port{},
-		pipeline: qp0.NewPipeline[question](client, qp0.PipelineConfig{Window: config.Window}),
+		askedFDR10: map[*snapshot.Port]bool{},
+		pipeline:   qp0.NewPipeline[question](client, qp0.PipelineConfig{Window: config.Window}),
 	}
 }
 
@@ -73,6 +75,12 @@ func (s *sweeper) start(ctx context.Context, client *qp0.Client) error {
 	}
 	s.Origin = s.addNode(&local, qp0.Path{}).EndPort()
 	return nil
+}
+
+// spread turns a sweeper that has only started to the whole fabric.
+func (s *sweeper) spread() {
+	s.spreads = true
+	s.askPorts(s.Origin.Node)
 }
 
 // drain learns from every answer, also to the questions that it adds on the way.
@@ -123,6 +131,8 @@ func (s *sweeper) learn(q question, data []byte) (err error) {
 		return s.arrive(q.port, &info)
 	case snapshot.ItemPortInfo:
 		return s.learnPort(q.port, data)
+	case snapshot.ItemForwarding:
+		return learnBlock(q, data)
 	case snapshot.ItemMellanox:
 		q.port.Mellanox, err = decode[wire.MellanoxPortInfo](data)
 	case snapshot.ItemSwitchInfo:
@@ -210,12 +220,17 @@ func (s *sweeper) addNode(info *wire.NodeInfo, path qp0.Path) *snapshot.Port {
 		s.ask(entry, snapshot.ItemSwitchInfo)
 	}
 	s.ask(entry, snapshot.ItemPortInfo)
-	if node.IsSwitch() && s.spreads {
-		for number := 1; number < len(node.Ports); number++ {
-			s.ask(&node.Ports[number], snapshot.ItemPortInfo)
-		}
+	if s.spreads {
+		s.askPorts(node)
 	}
 	return &node.Ports[info.LocalPort]
+}
+
+// askPorts asks a switch about its cabled and empty ports. An adapter answers only for the port that is reached.
+func (s *sweeper) askPorts(node *snapshot.Node) {
+	for number := 1; node.IsSwitch() && number < len(node.Ports); number++ {
+		s.ask(&node.Ports[number], snapshot.ItemPortInfo)
+	}
 }
 
 func (s *sweeper) addEndPort(p *snapshot.Port, guid mad.GUID, path qp0.Path) {

@@ -29,6 +29,8 @@ type Config struct {
 	Interval time.Duration
 	// Around, if set, names the nodes to which [Fabric] keeps. See [snapshot.Snapshot.Around].
 	Around []string
+	// Extent says how much is read around them. Unless it is [Surroundings], a name that matches nothing is an error.
+	Extent Extent
 	// Names is the site's node name map.
 	Names map[mad.GUID]string
 	// MKey and SMKey are for the clients that [Fabric] makes.
@@ -61,15 +63,18 @@ func Fabric(ctx context.Context, service *mad.Service, config Config) (*snapshot
 		c.doneInStage = done
 		config.progress(c.doneBefore+done, c.doneBefore+total)
 	}
-	s, err := c.cabling(ctx)
+	first, parts := c.cabling, config.Parts
+	if len(config.Around) > 0 {
+		first, parts = c.around, parts&^(snapshot.Managers|snapshot.Forwarding)
+	}
+	s, err := first(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, part := range []snapshot.Parts{snapshot.Managers, snapshot.Forwarding, snapshot.PKeys, snapshot.Counters} {
-		if config.Parts&part == 0 {
+		if parts&part == 0 {
 			continue
 		}
-		c.doneBefore, c.doneInStage = c.doneBefore+c.doneInStage, 0
 		if err := c.add(ctx, s, part); err != nil {
 			return s, err
 		}
@@ -106,6 +111,7 @@ func (c *collector) cabling(ctx context.Context) (*snapshot.Snapshot, error) {
 }
 
 func (c *collector) add(ctx context.Context, s *snapshot.Snapshot, part snapshot.Parts) error {
+	c.doneBefore, c.doneInStage = c.doneBefore+c.doneInStage, 0
 	switch fromSA := s.Source == snapshot.FromSA; {
 	case part == snapshot.Managers && fromSA:
 		return ManagersFromSA(ctx, c.sa, s)

@@ -25,7 +25,8 @@ func (s *sweeper) askForFDR10() {
 			continue
 		}
 		for number := 1; number < len(node.Ports); number++ {
-			if p := &node.Ports[number]; !isDown(p) && p.Speeds().Active == wire.QDR {
+			if p := &node.Ports[number]; !s.askedFDR10[p] && !isDown(p) && p.Speeds().Active == wire.QDR {
+				s.askedFDR10[p] = true
 				s.ask(p, snapshot.ItemMellanox)
 			}
 		}

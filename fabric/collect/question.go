@@ -1,6 +1,8 @@
 package collect
 
 import (
+	"cmp"
+
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/pace"
 	"github.com/madstack/madstack/internal/paced"
@@ -51,6 +53,11 @@ func (q question) submit(pipeline *qp0.Pipeline[question]) {
 	default:
 		panic("collect: no SMP reads " + q.item)
 	}
+}
+
+// compare puts the questions for one node far apart.
+func (q question) compare(other question) int {
+	return cmp.Or(cmp.Compare(q.block, other.block), cmp.Compare(q.port.Number, other.port.Number), q.port.Compare(other.port), cmp.Compare(q.item, other.item))
 }
 
 // beyond returns the route to whatever is at the far end of p's cable.
