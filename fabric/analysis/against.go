@@ -10,7 +10,7 @@ import (
 
 // checkAgainst compares the fabric's nodes, cables and rates with a baseline's.
 func (c *checker) checkAgainst(baseline *snapshot.Snapshot) {
-	d := newDiffer(matchSnapshots(baseline, c.s), "the baseline", "the reading")
+	d := newDiffer(matchSnapshots(baseline, c.s), "the baseline", "this reading")
 	d.diffCabling()
 	d.diffRates()
 	c.addChanges(d, func(change Change) Finding { return findingOf(change, "the baseline") })

@@ -44,8 +44,8 @@ func (m *matching) movedCables(told cableSet) (stayed []*snapshot.Port) {
 			changed = append(changed, hostEnd(a, b))
 		}
 	}
-	// Each old cable explains one new one, and every host gets its turn before any switch port.
-	for _, far := range []bool{false, true} {
+	// Each old cable explains one new one, and all the ends of one sort get their turn before any other.
+	for _, far := range []bool{m.switchFirst, !m.switchFirst} {
 		for _, p := range changed {
 			if far {
 				p = p.Peer
@@ -191,7 +191,7 @@ func (d *differ) foldSwitches(kind ChangeKind, a absence, told cableSet) {
 				cables++
 			}
 		}
-		extent := "its " + howMany(cables, "cable")
+		extent := howMany(cables, "cable")
 		if switches > 0 {
 			extent += fmt.Sprintf(" and %s behind it", howMany(switches, "switch"))
 		}
@@ -212,7 +212,7 @@ func (d *differ) foldHosts(kind ChangeKind, s *snapshot.Snapshot, a absence, tol
 			continue
 		}
 		if ends := told.tell(group); len(ends) > 0 {
-			extent := "its " + howMany(len(ends)/2, "cable")
+			extent := howMany(len(ends)/2, "cable")
 			d.record(Change{Kind: kind, Detail: goneOrNew(kind) + ", with " + extent, extent: extent}, ends[0], ends...)
 		}
 	}

@@ -18,6 +18,8 @@ type matching struct {
 	ports map[*snapshot.Port]*snapshot.Port
 	// byName is set if one side has no real GUIDs.
 	byName bool
+	// switchFirst tells a moved cable at the switch port that has the wrong one, as the rows of a plan do.
+	switchFirst bool
 	// replaced has the nodes of after that stand in for another.
 	replaced map[*snapshot.Node]bool
 }

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -74,8 +75,12 @@ func PlanOf(s *snapshot.Snapshot) *Plan {
 func (c *checker) checkPlan(plan *Plan) {
 	e := expect(plan, c.s)
 	c.add(e.faults...)
-	d := newDiffer(e.matching, "the plan", "the reading")
+	d := newDiffer(e.matching, "the plan", "this reading")
 	d.diffCabling()
+	// A planned peer that is on another switch shows as wrong where it should be.
+	d.Changes = slices.DeleteFunc(d.Changes, func(change Change) bool {
+		return change.Kind == CableAdded && !isJudged(e.nodes[change.Port.Node]) && !isJudged(e.nodes[change.Peer.Node])
+	})
 	for old, p := range d.keptLinks() {
 		if row, rate := e.rows[old], linkRate(p); rate.Mbps() > 0 && rate.Mbps() < row.rate.mbps {
 			d.record(Change{Kind: LinkSlower, Before: row.rate.String(), After: rate.String()}, p)

@@ -5,18 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
 
-const (
-	// maxAdapterPorts tells a peer that is missing from the fabric for a switch, by the ports that the plan gives it.
-	maxAdapterPorts = 2
-	// maxHostAdapters is the most nodes that a name may mean for one of them to be taken as miswired.
-	maxHostAdapters = 64
-)
+// maxHostAdapters is the most nodes that a name may mean for one of them to be taken as miswired.
+const maxHostAdapters = 64
 
 // An expectation is a plan as a snapshot, matched with a fabric. A port of which the plan says nothing is unread in it.
 type expectation struct {
@@ -32,6 +29,8 @@ type expectation struct {
 	highest  map[string]uint8
 	invented map[string]*snapshot.Node
 	refused  map[string]bool
+	// families has the type of the peers that are in the fabric, by their names without digits.
+	families map[string]wire.NodeType
 	// inventedPorts bounds the memory for names that the fabric lacks.
 	inventedPorts int
 }
@@ -40,12 +39,16 @@ func expect(plan *Plan, s *snapshot.Snapshot) *expectation {
 	e := &expectation{
 		matching: newMatching(&snapshot.Snapshot{Around: []*snapshot.Port{}}, s), names: newNodeFinder(s), rows: map[*snapshot.Port]planRow{},
 		judged: map[string]bool{}, highest: map[string]uint8{}, invented: map[string]*snapshot.Node{}, refused: map[string]bool{},
+		families: map[string]wire.NodeType{},
 	}
-	e.byName = true
+	e.byName, e.switchFirst = true, true
 	for _, row := range plan.rows {
 		e.judged[row.near.key().name] = true
 		for _, end := range [...]planEnd{row.near.key(), row.far.key()} {
 			e.highest[end.name] = max(e.highest[end.name], end.port)
+		}
+		if found := e.names.find(row.far.name); len(found) > 0 {
+			e.families[family(row.far.name)] = found[0].Info.NodeType
 		}
 		if found := e.names.find(row.near.name); len(found) == 1 {
 			e.judge(e.twin(found[0]))
@@ -64,6 +67,12 @@ func expect(plan *Plan, s *snapshot.Snapshot) *expectation {
 		e.place(row)
 	}
 	e.pairByPlace()
+	// A host's name is no misnomer for whichever of its adapters is in that place.
+	for n := range e.replaced {
+		if e.names.means(e.nodes[n].Description, n) {
+			delete(e.replaced, n)
+		}
+	}
 	return e
 }
 
@@ -192,8 +201,8 @@ func (e *expectation) invent(row planRow, end planEnd, isHost bool) *snapshot.Po
 	n := e.invented[name]
 	if n == nil || !n.IsSwitch() && n.Ports[end.port].Peer != nil {
 		info := wire.NodeInfo{NodeType: wire.NodeCA, NumPorts: e.highest[name]}
-		if !isHost && (e.judged[name] || info.NumPorts > maxAdapterPorts) {
-			info.NodeType = wire.NodeSwitch
+		if !isHost {
+			info.NodeType = e.guessType(name)
 		}
 		if e.inventedPorts += int(info.NumPorts); e.inventedPorts > maxPlanPorts {
 			if !e.refused[""] {
@@ -208,6 +217,22 @@ func (e *expectation) invent(row planRow, end planEnd, isHost bool) *snapshot.Po
 		}
 	}
 	return &n.Ports[end.port]
+}
+
+// guessType tells whether a name that the fabric lacks is a switch's: spine03 is, if spine02 is.
+func (e *expectation) guessType(name string) wire.NodeType {
+	const maxAdapterPorts = 2
+	switch typ, known := e.families[family(name)]; {
+	case known:
+		return typ
+	case e.judged[name] || e.highest[name] > maxAdapterPorts:
+		return wire.NodeSwitch
+	}
+	return wire.NodeCA
+}
+
+func family(name string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), unicode.IsDigit), "")
 }
 
 // inventedName turns "gpu01:mlx5_0" into the description of that adapter, so that its host is known.

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 
 const (
 	maxPlanRows = 1_000_000
+	// maxPlanLines leaves room for the longest plan, double spaced.
+	maxPlanLines = 2*maxPlanRows + maxTitleLines
 	// maxPlanPorts is the limit of a topology file. A row may stand for a node with as many ports as its number.
 	maxPlanPorts = 2_000_000
 	// maxTitleLines is how far down the header may be.
@@ -50,7 +53,7 @@ var planColumnNames = [planColumns]string{"switch", "port", "peer", "peer_port",
 func ReadPlan(r io.Reader, name string) (*Plan, error) {
 	text := textfile.NewReader(r, planLimits)
 	reader := planReader{taken: map[planEnd]int{}, highest: map[string]uint8{}}
-	line, err := reader.read(bufio.NewReader(text))
+	line, err := reader.read(bufio.NewReader(&lineLimiter{r: text}))
 	if textLine, textErr := text.Err(); textErr != nil {
 		line, err = textLine, textErr
 	}
@@ -61,6 +64,20 @@ func ReadPlan(r io.Reader, name string) (*Plan, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+}
+
+// A lineLimiter ends an endless run of rows that are skipped.
+type lineLimiter struct {
+	r     io.Reader
+	lines int
+}
+
+func (l *lineLimiter) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	if l.lines += bytes.Count(p[:n], []byte("\n")); l.lines > maxPlanLines {
+		return 0, fmt.Errorf("%w: the limit for a plan is %d lines", textfile.ErrTooLarge, maxPlanLines)
+	}
+	return n, err
 }
 
 type planReader struct {
@@ -94,8 +111,6 @@ func (r *planReader) read(text *bufio.Reader) (int, error) {
 			return r.checkPeers()
 		case err != nil:
 			return 0, err
-		case count > 2*maxPlanRows: // a sheet may end in a million empty rows
-			return 0, errTooManyRows
 		}
 		line, _ = records.FieldPos(0)
 		if line += above; count == 0 {
@@ -108,8 +123,6 @@ func (r *planReader) read(text *bufio.Reader) (int, error) {
 		}
 	}
 }
-
-var errTooManyRows = fmt.Errorf("%w: the limit for a plan is %d rows", textfile.ErrTooLarge, maxPlanRows)
 
 func newCSVReader(r io.Reader, comma rune) *csv.Reader {
 	records := csv.NewReader(r)
@@ -246,7 +259,7 @@ func readPlanRate(cell string) (planRate, error) {
 
 func (r *planReader) add(row planRow) error {
 	if len(r.rows) == maxPlanRows {
-		return errTooManyRows
+		return fmt.Errorf("%w: the limit for a plan is %d rows", textfile.ErrTooLarge, maxPlanRows)
 	}
 	if row.near.key() == row.far.key() {
 		return fmt.Errorf("%v is cabled to itself", row.near)
