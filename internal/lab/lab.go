@@ -25,6 +25,7 @@ var debianPackages = map[string]string{
 	"sminfo": "infiniband-diags", "ibnetdiscover": "infiniband-diags", "iblinkinfo": "infiniband-diags",
 	"ibtracert": "infiniband-diags", "ibroute": "infiniband-diags", "ibstat": "infiniband-diags",
 	"ibaddr": "infiniband-diags", "ibportstate": "infiniband-diags", "ibqueryerrors": "infiniband-diags",
+	"dump_fts":           "infiniband-diags",
 	"promtool":           "prometheus",
 	"qemu-system-x86_64": "qemu-system-x86", "awk": "mawk", "tshark": "tshark", umadHeader: "libibumad-dev",
 	"busybox": "busybox-static", "ip": "iproute2", "rping": "rdmacm-utils", "ibv_devinfo": "ibverbs-utils", rxeDriver: "ibverbs-providers",
