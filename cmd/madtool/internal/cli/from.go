@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/madstack/madstack/fabric"
@@ -10,6 +12,7 @@ import (
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/replay"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
 
 // RefuseFrom returns a usage error if the target is a file. The job, such as
@@ -93,4 +96,24 @@ func (a *App) noteLacking(s *snapshot.Snapshot, wanted collect.Config) {
 		}
 	}
 	a.Notef("%s holds one reading of the counters, so it has no interval; \"madtool diff\" compares two files", a.Options.From)
+}
+
+// beyondTopologyFiles names the fields of NodeInfo that a topology file does not give.
+var beyondTopologyFiles = []string{"base_version", "class_version", "partition_cap", "revision"}
+
+func (t *Target) isTopologyFile() bool { return t.Saved != nil && t.Saved.Source == snapshot.FromFile }
+
+// KnownFields returns the fields of an attribute, less those that would show as 0 only because the target lacks them.
+func (t *Target) KnownFields(attribute wire.Attribute) []wire.Field {
+	if !t.isTopologyFile() {
+		return attribute.Fields()
+	}
+	return slices.DeleteFunc(slices.Clone(attribute.Fields()), func(f wire.Field) bool { return slices.Contains(beyondTopologyFiles, f.Name) })
+}
+
+// NoteUnknownFields is for output whose fixed layout cannot keep to [Target.KnownFields].
+func (a *App) NoteUnknownFields(t *Target) {
+	if t.isTopologyFile() {
+		a.Notef("the file lacks these, so a 0 for them means nothing: %s", strings.Join(beyondTopologyFiles, ", "))
+	}
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp0"
 )
@@ -32,10 +35,10 @@ func ParsePlace(text string) (Place, error) {
 
 // A Locator finds places. It sweeps the subnet at most once, and only if it must.
 type Locator struct {
-	app    *App
-	target *Target
-	Client *qp0.Client
-	survey *fabric.Survey
+	app     *App
+	target  *Target
+	Client  *qp0.Client
+	cabling *snapshot.Snapshot // nil until it is needed
 }
 
 // NewLocator returns a locator for the subnet of t.
@@ -43,30 +46,71 @@ func (a *App) NewLocator(t *Target) *Locator {
 	return &Locator{app: a, target: t, Client: a.SMPClient(t)}
 }
 
-func (l *Locator) find(ctx context.Context, name fabric.Name) (_ *fabric.Port, err error) {
-	if l.survey == nil {
-		if l.survey, err = l.app.Survey(ctx, l.target); err != nil {
-			return nil, err
+// find returns the one node that name means, or the one port.
+func (l *Locator) find(ctx context.Context, name fabric.Name) (_ hosts.Match, err error) {
+	if l.cabling == nil {
+		if l.cabling, err = l.sweep(ctx); err != nil {
+			return hosts.Match{}, err
 		}
 	}
-	port, err := l.survey.Find(name.Text)
-	if errors.Is(err, fabric.ErrNotFound) {
-		l.app.NoteGaps(l.target, l.survey.Gaps) // it may lie behind one
+	resolver := hosts.NewResolver(l.cabling)
+	if _, err := resolver.One(name.Text); err != nil {
+		if errors.Is(err, hosts.ErrNotFound) {
+			for _, gap := range l.cabling.Gaps {
+				l.app.Notef("%v", gap) // it may lie behind one
+			}
+		}
+		return hosts.Match{}, err
 	}
-	return port, err
+	matches, err := resolver.Resolve(name.Text)
+	if err == nil && len(matches) > 1 {
+		err = Usagef("%q names %d ports; give one", name.Text, len(matches))
+	}
+	if err != nil {
+		return hosts.Match{}, err
+	}
+	return matches[0], nil
 }
 
-// SMPTarget returns where to send the SMPs for p.
-func (l *Locator) SMPTarget(ctx context.Context, p Place) (qp0.Target, error) {
-	if p.name.LID == 0 {
-		path, err := l.Path(ctx, p)
-		return qp0.Target{Path: path}, err
+func (l *Locator) sweep(ctx context.Context) (*snapshot.Snapshot, error) {
+	if l.target.Saved != nil {
+		return l.target.Saved, nil
 	}
-	to, err := l.Client.Reach(ctx, p.name.LID)
+	bar := l.app.StartProgress("SMPs")
+	defer bar.Stop()
+	s, _, err := collect.Cabling(ctx, l.Client, collect.Config{Names: l.target.Names, SkipFDR10: true, Progress: bar.Set})
+	return s, err
+}
+
+// SMPTarget returns where to send the SMPs for p. If p names a port, as leaf04/7 does, it also returns that.
+func (l *Locator) SMPTarget(ctx context.Context, p Place) (to qp0.Target, named *snapshot.Port, err error) {
+	if p.path != nil {
+		return qp0.Target{Path: *p.path}, nil, nil
+	}
+	if p.name.LID == 0 {
+		m, err := l.find(ctx, p.name)
+		if err != nil {
+			return to, nil, err
+		}
+		to, err = l.targetOf(m)
+		return to, m.Port, err
+	}
+	to, err = l.Client.Reach(ctx, p.name.LID)
 	if err == nil && to.LID == 0 {
 		l.app.Notef("LID %d did not answer, so madtool asks by %v", p.name.LID, to)
 	}
-	return to, err
+	return to, nil, err
+}
+
+func (l *Locator) targetOf(m hosts.Match) (qp0.Target, error) {
+	end := m.EndPorts()[0]
+	if !end.Node.IsSwitch() && end.Peer == nil {
+		end = hosts.Match{Node: m.Node}.EndPorts()[0] // an adapter answers for a port that has no cable
+	}
+	if l.target.replay != nil {
+		return l.target.replay.Target(end)
+	}
+	return end.Target(), nil
 }
 
 // Path returns a directed route to p, even if the forwarding tables do not lead there.
@@ -79,11 +123,11 @@ func (l *Locator) Path(ctx context.Context, p Place) (qp0.Path, error) {
 			return path, nil
 		}
 	}
-	port, err := l.find(ctx, p.name)
+	m, err := l.find(ctx, p.name)
 	if err != nil {
 		return qp0.Path{}, err
 	}
-	return l.survey.Target(port).Path, nil
+	return m.EndPorts()[0].Path, nil
 }
 
 // LID returns the LID that p gives, or else its port's base LID.

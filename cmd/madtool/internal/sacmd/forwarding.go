@@ -9,6 +9,7 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -32,9 +33,9 @@ func routeColumns(l *listing, e entryReader) []output.Column[[]byte] {
 	lmc := l.client.Port().LMC // subnet managers give every host the same
 	return []output.Column[[]byte]{
 		output.Uint("dlid", e.index),
-		output.Text("dst_name", func(row []byte) string {
+		l.nameColumn("dst_name", func(row []byte) *snapshot.Port {
 			lid := mad.LID(e.index(row))
-			return cmp.Or(l.nodes.name(lid), l.nodes.name(lid>>lmc<<lmc))
+			return cmp.Or(l.nodes.byLID[lid], l.nodes.byLID[lid>>lmc<<lmc])
 		}),
 		output.Uint("port", e.value),
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -25,9 +26,11 @@ func nodesCommand(a *cli.App) *cobra.Command {
 	})
 }
 
-// addNodeName needs no directory, as each record holds its own description.
+// addNodeName needs the node table only for a condition, as each record holds its own description.
 func addNodeName(_ context.Context, l *listing) error {
 	guid, description := l.field("node_guid"), l.field("description")
+	portGUID := l.field("port_guid")
+	l.finders["name"] = func(record []byte) *snapshot.Port { return l.nodes.byGUID[mad.GUID(portGUID.Uint(record))] }
 	l.addColumn(output.Column[[]byte]{Name: "name", Append: func(dst, record []byte) []byte {
 		if name, ok := l.Names[mad.GUID(guid.Uint(record))]; ok {
 			return append(dst, name...)

@@ -2,13 +2,15 @@ package sacmd
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
-	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -16,6 +18,8 @@ import (
 const (
 	// maxNodesForAllPaths is the largest subnet whose every pair is listed without --all.
 	maxNodesForAllPaths = 1000
+	// maxPathQueries is the most pairs of named ports that are asked for without --all.
+	maxPathQueries = 10_000
 	// mostPaths is the largest NumbPath. Some SAs refuse a query that has none.
 	mostPaths = "127"
 )
@@ -31,8 +35,10 @@ func pathsCommand(a *cli.App) *cobra.Command {
 		Short: "List the paths between ports (PathRecord)",
 		Long: `List the paths from SRC to DST, from SRC to every port, or between all pairs.
 
-Name a node by LID, GUID, GID, description or mapped name, in any letter case.`,
+Name a node by LID, GUID, GID, description or mapped name, in any letter case.
+A host, a hostlist or a glob stands for each of its adapters.`,
 		Example: `  madtool --sim fattree:4,2 sa paths node00000 node00007
+  madtool --sim demo sa paths gpu01 gpu06:mlx5_2
   madtool --sim demo sa paths 1 -o csv
   madtool --sim demo sa paths --where dlid=2`,
 		Args: cobra.MaximumNArgs(len(pathEnds)),
@@ -47,27 +53,72 @@ Name a node by LID, GUID, GID, description or mapped name, in any letter case.`,
 }
 
 func preparePaths(ctx context.Context, l *listing, all bool) error {
-	if _, err := l.directory(ctx); err != nil {
+	if _, err := l.nodeTable(ctx); err != nil {
 		return err
 	}
 	for _, end := range pathEnds {
 		lid, gidAt := l.field(end.lid), l.field(end.gid).Offset/8
-		l.addColumn(output.Text(end.nameColumn, func(record []byte) string {
-			return l.nodes.nameAt(mad.LID(lid.Uint(record)), mad.GID(record[gidAt:]))
+		l.addColumn(l.nameColumn(end.nameColumn, func(record []byte) *snapshot.Port {
+			return l.nodes.portAt(mad.LID(lid.Uint(record)), mad.GID(record[gidAt:]))
 		}))
 	}
+	ends := [len(pathEnds)][]condition{{{}}, {{}}}
 	for i, arg := range l.args {
-		if err := pathEnds[i].constrain(ctx, l, fabric.ParseName(arg)); err != nil {
+		var err error
+		if ends[i], err = pathEnds[i].conditions(ctx, l, fabric.ParseName(arg)); err != nil {
 			return err
 		}
 	}
-	if !all && !l.filter.has("slid", "sgid", "dlid", "dgid") {
-		if n := l.nodes.nodeCount(); n > maxNodesForAllPaths {
-			return cli.Usagef("the paths between all %d nodes can stall a subnet manager; name a source, or add --all", n)
+	if !all {
+		if err := refuseTooManyPaths(l, len(ends[0]), len(ends[1])); err != nil {
+			return err
 		}
 	}
 	if !l.filter.has("numb_path") {
 		if err := l.filter.set("numb_path", mostPaths); err != nil {
+			return err
+		}
+	}
+	l.records = pathsBetween(ctx, l, ends[0], ends[1])
+	return nil
+}
+
+func refuseTooManyPaths(l *listing, sources, destinations int) error {
+	switch nodes := len(l.nodes.Nodes); {
+	case len(l.args) == 0 && nodes > maxNodesForAllPaths && !l.filter.has("slid", "sgid", "dlid", "dgid"):
+		return cli.Usagef("the paths between all %d nodes can stall a subnet manager; name a source, or add --all", nodes)
+	case sources*destinations > maxPathQueries, len(l.args) == 1 && sources*nodes > maxNodesForAllPaths*maxNodesForAllPaths:
+		return cli.Usagef("the paths between so many ports can stall a subnet manager; name fewer, or add --all")
+	}
+	return nil
+}
+
+// A condition gives a field of the query a value. The zero one leaves the query as it is.
+type condition struct{ field, value string }
+
+// pathsBetween asks for one pair after another. While it does, l.matches checks against that pair.
+func pathsBetween(ctx context.Context, l *listing, sources, destinations []condition) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		for pair := range len(sources) * len(destinations) {
+			if err := selectPaths(l, sources[pair/len(destinations)], destinations[pair%len(destinations)]); err != nil {
+				yield(nil, err)
+				return
+			}
+			for record, err := range l.table(ctx) {
+				if !yield(record, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func selectPaths(l *listing, conditions ...condition) error {
+	for _, c := range conditions {
+		if c.field == "" {
+			continue
+		}
+		if err := l.filter.set(c.field, c.value); err != nil {
 			return err
 		}
 	}
@@ -79,29 +130,31 @@ func preparePaths(ctx context.Context, l *listing, all bool) error {
 	return nil
 }
 
-// constrain selects the end by GID, which covers all the LIDs of a port, unless name is itself a LID.
-func (end pathEnd) constrain(ctx context.Context, l *listing, name fabric.Name) error {
+// conditions selects each port that name means by its GID, which covers all its LIDs, unless name is itself a LID.
+func (end pathEnd) conditions(ctx context.Context, l *listing, name fabric.Name) (conditions []condition, err error) {
 	if l.filter.has(end.lid, end.gid) {
-		return cli.Usagef("give either %s or --where with %s or %s", end.argument, end.lid, end.gid)
+		return nil, cli.Usagef("give either %s or --where with %s or %s", end.argument, end.lid, end.gid)
 	}
 	prefix := l.client.Port().GID.Prefix()
 	if p := name.GID.Prefix(); !name.GID.IsZero() && p != prefix && p != mad.DefaultGIDPrefix {
-		return l.filter.set(end.gid, name.Text) // a multicast group, or a port beyond a router
+		return []condition{{end.gid, name.Text}}, nil // a multicast group, or a port beyond a router
 	}
-	port, err := l.nodes.find(ctx, name)
+	matches, err := l.nodes.resolve(ctx, name.Text)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if name.LID != 0 {
-		base, err := l.nodes.baseLID(ctx, name.LID)
-		if err != nil {
-			return err
-		}
-		if base == port.LID { // and not a description that is a number
-			return l.filter.set(end.lid, strconv.Itoa(int(name.LID)))
+	seen := map[*snapshot.Port]bool{}
+	for _, m := range matches {
+		switch p := m.EndPorts()[0]; {
+		case p.LID == 0:
+			return nil, fmt.Errorf("the SA does not list %v", p)
+		case name.LID != 0 && name.LID>>p.LMC == p.LID>>p.LMC: // and not a description that is a number
+			return []condition{{end.lid, strconv.Itoa(int(name.LID))}}, nil
+		case !seen[p]:
+			seen[p], conditions = true, append(conditions, condition{end.gid, prefix.GID(p.GUID).String()})
 		}
 	}
-	return l.filter.set(end.gid, prefix.GID(port.PortGUID).String())
+	return conditions, nil
 }
 
 // pathMatcher checks an answer against the parts of a query that an answer must repeat.

@@ -79,7 +79,7 @@ func qdrOrFDR10(ctx context.Context, l *listing) func(*wire.PortInfoRecord) wire
 	client, reachable := qp0.NewClient(l.Service, qp0.Config{Policy: mad.Policy{Tries: 1}}), true
 	return func(r *wire.PortInfoRecord) wire.Speed {
 		var extended wire.MellanoxPortInfo
-		if port := l.nodes.byLID[r.LID]; reachable && port != nil && port.vendor == wellknown.MellanoxOUI {
+		if port := l.nodes.byLID[r.LID]; reachable && port != nil && port.Node.Info.VendorID == wellknown.MellanoxOUI {
 			err := client.Get(ctx, qp0.Target{LID: r.LID}, &extended, uint32(r.Port))
 			_, refused := errors.AsType[*mad.StatusError](err)
 			reachable = err == nil || refused

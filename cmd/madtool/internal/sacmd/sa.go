@@ -8,6 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
 )
 
@@ -65,4 +68,18 @@ func withSA(ctx context.Context, a *cli.App, use func(*cli.Target, *sa.Client) e
 		}
 		return use(t, client)
 	})
+}
+
+// noteBasis says where a table comes from, if it could be taken for more than it is.
+func noteBasis(a *cli.App, t *cli.Target, attr mad.AttrID) {
+	switch {
+	case attr == wire.AttrLinearFTRecord || attr == wire.AttrMulticastFTRecord:
+		a.NoteSimulated(snapshot.Forwarding)
+	case attr == wire.AttrPathRecord && t.Saved == nil:
+		a.NoteSimulated(snapshot.Forwarding)
+	case attr == wire.AttrPathRecord && t.Saved.Parts.Has(snapshot.Forwarding|snapshot.PKeys):
+		a.Notef("the paths follow from the saved tables; their SL is the subnet manager's choice, which no file holds, and shows as 0")
+	case attr == wire.AttrPKeyTableRecord && t.Saved != nil && t.Saved.Parts.Has(snapshot.PKeys):
+		a.Notef("a snapshot leaves out the P_Keys of ports between switches, unless they enforce partitions")
+	}
 }

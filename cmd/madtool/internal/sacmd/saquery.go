@@ -18,6 +18,7 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/saquery"
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
 )
 
@@ -102,6 +103,11 @@ func runSaquery(ctx context.Context, a *cli.App, flags *pflag.FlagSet, args []st
 		if command.NameMap == "" {
 			names = t.Names
 		}
+		attr := command.Attribute()
+		if attr == wire.AttrNodeRecord {
+			a.NoteUnknownFields(t)
+		}
+		noteBasis(a, t, attr)
 		return command.Run(ctx, client, names)
 	})
 }

@@ -60,7 +60,8 @@ type listing struct {
 	layout   output.Layout[[]byte]
 	matches  func(record []byte) bool
 	records  iter.Seq2[[]byte, error] // unfiltered, and lent
-	nodes    *directory               // nil until it is needed
+	finders  map[string]portFinder    // by name column
+	nodes    *nodeTable               // nil until it is needed
 }
 
 // tableCommand completes cmd, which holds the help.
@@ -82,14 +83,18 @@ func tableCommand(a *cli.App, cmd *cobra.Command, table saTable) *cobra.Command 
 		}
 		ctx := cmd.Context()
 		return withSA(ctx, a, func(t *cli.Target, client *sa.Client) error {
-			l := &listing{Target: t, client: client, trusted: a.Options.SMKey != 0, args: args, filter: filter, matches: filter.matches}
-			l.layout.Columns = output.Fields(table.record.Fields(), a.Options.ShowKeys)
+			l := &listing{
+				Target: t, client: client, trusted: a.Options.SMKey != 0, args: args,
+				filter: filter, matches: filter.matches, finders: map[string]portFinder{},
+			}
+			l.layout.Columns = output.Fields(t.KnownFields(table.record), a.Options.ShowKeys)
 			if err := l.prepare(ctx, table); err != nil {
 				return err
 			}
 			if table.entries != nil && (byEntry || a.Options.Format == output.Table || filter.has(table.entries.added...)) {
 				l.splitInto(table.entries)
 			}
+			noteBasis(a, t, table.record.AttrID())
 			return printListing(ctx, a, l, len(*where)+len(args) > 0)
 		})
 	}
@@ -100,9 +105,13 @@ func printListing(ctx context.Context, a *cli.App, l *listing, filtered bool) er
 	if a.Options.Format == output.Table {
 		l.layout.Brief = l.layout.Pick(l.brief...)
 	}
+	columnsMatch, err := l.columnMatcher(ctx, a)
+	if err != nil {
+		return err
+	}
 	l.progress = a.StartProgress("records")
 	defer l.progress.Stop()
-	count, err := cli.PrintRows(a, l.layout, l.matching(ctx))
+	count, err := cli.PrintRows(a, l.layout, l.matching(ctx, columnsMatch))
 	if err != nil || count > 0 {
 		return err
 	}
@@ -127,11 +136,11 @@ func noArguments(cmd *cobra.Command, args []string) error {
 func (l *listing) prepare(ctx context.Context, table saTable) error {
 	l.records, l.brief = l.table(ctx), table.brief
 	for _, column := range table.names {
-		nodes, err := l.directory(ctx)
+		nodes, err := l.nodeTable(ctx)
 		if err != nil {
 			return err
 		}
-		l.addColumn(output.Text(column.name, nodes.namer(l.field(column.addressField))))
+		l.addColumn(l.nameColumn(column.name, nodes.finder(l.field(column.addressField))))
 	}
 	if table.prepare != nil {
 		if err := table.prepare(ctx, l); err != nil {
@@ -147,7 +156,7 @@ func (l *listing) useBaseLIDs(ctx context.Context) error {
 		if !slices.Contains([]string{"lid", "from_lid", "to_lid"}, term.Name) {
 			continue
 		}
-		nodes, err := l.directory(ctx)
+		nodes, err := l.nodeTable(ctx)
 		if err != nil {
 			return err
 		}
@@ -162,9 +171,9 @@ func (l *listing) useBaseLIDs(ctx context.Context) error {
 	return nil
 }
 
-func (l *listing) directory(ctx context.Context) (_ *directory, err error) {
+func (l *listing) nodeTable(ctx context.Context) (_ *nodeTable, err error) {
 	if l.nodes == nil {
-		l.nodes, err = loadDirectory(ctx, l.client, l.Names)
+		l.nodes, err = readNodeTable(ctx, l.client, l.Names)
 	}
 	return l.nodes, err
 }
@@ -199,9 +208,8 @@ func (l *listing) table(ctx context.Context) iter.Seq2[[]byte, error] {
 	}
 }
 
-func (l *listing) matching(ctx context.Context) iter.Seq2[[]byte, error] {
+func (l *listing) matching(ctx context.Context, columnsMatch func(row []byte) bool) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		columnsMatch := l.filter.columnMatcher(l.layout)
 		for record, err := range l.records {
 			// A table that has arrived whole would otherwise go on printing after Ctrl-C.
 			if ctx.Err() != nil {

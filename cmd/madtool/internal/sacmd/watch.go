@@ -87,7 +87,7 @@ func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, tr
 		return err
 	}
 	// The names are read now, as a port that has gone down has none at the SA.
-	nodes, err := loadDirectory(ctx, client, t.Names)
+	nodes, err := readNodeTable(ctx, client, t.Names)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, tr
 type watcher struct {
 	app          *cli.App
 	subscription *sa.Subscription
-	nodes        *directory
+	nodes        *nodeTable
 	lostSome     bool
 }
 
@@ -147,7 +147,7 @@ func (w *watcher) describe(ctx context.Context, notice wire.Notice) event {
 		}
 	}
 	if !e.gid.IsMulticast() {
-		e.name = w.nodes.nameAt(e.lid, e.gid)
+		e.name = nameOf(w.nodes.portAt(e.lid, e.gid))
 	}
 	return e
 }

@@ -104,17 +104,6 @@ func (f *filter) matches(record []byte) bool {
 	return true
 }
 
-// columnMatcher returns a check of the conditions on added columns, which layout must have.
-func (f *filter) columnMatcher(layout output.Layout[[]byte]) func(row []byte) bool {
-	var tests []func(row []byte) bool
-	for name, value := range f.columns {
-		tests = append(tests, columnTest(layout.Pick(name)[0], value))
-	}
-	return func(row []byte) bool {
-		return !slices.ContainsFunc(tests, func(test func([]byte) bool) bool { return !test(row) })
-	}
-}
-
 // columnTest compares a column with value: as a number if it is one, and
 // otherwise as text in any letter case. A list also matches by any one element.
 func columnTest(column output.Column[[]byte], value string) func(row []byte) bool {

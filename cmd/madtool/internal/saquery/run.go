@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/internal/sasubnet"
+	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
 )
@@ -27,6 +29,14 @@ type run struct {
 
 // A report prints what an option selects.
 type report func(*run) error
+
+// Attribute returns the kind of record that the command line asks for, or 0 if it asks for a report such as --list.
+func (c *Command) Attribute() mad.AttrID {
+	if c.report != nil {
+		return 0
+	}
+	return c.query.record.AttrID()
+}
 
 // Run asks the SA, and prints records while the rest arrive.
 func (c *Command) Run(ctx context.Context, client *sa.Client, names fabric.NameMap) error {
@@ -94,10 +104,11 @@ func (r *run) table() error {
 		return r.classPortInfo()
 	case wire.AttrSwitchInfoRecord:
 		info, err := r.client.Info(r.ctx)
-		if err != nil {
+		saved := errors.Is(err, sasubnet.ErrLacks) // a snapshot has all that the switch gave
+		if err != nil && !saved {
 			return queryFailed(err)
 		}
-		r.look.multicastTop = info.CapabilityMask2&wire.SACap2MulticastFDBTop != 0
+		r.look.multicastTop = saved || info.CapabilityMask2&wire.SACap2MulticastFDBTop != 0
 	}
 	q, err := r.request()
 	if err != nil {

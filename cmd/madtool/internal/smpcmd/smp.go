@@ -13,6 +13,7 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -27,7 +28,8 @@ func SMP(a *cli.App) *cobra.Command {
 
 ATTRIBUTE is a name in any letter case, one of smpquery's short names, or a
 number, whose bytes are shown in hex. TARGET is a LID, a directed route such as
-0,1,17, or a GUID, GID or description, which a sweep of the subnet finds.
+0,1,17, or a GUID, GID or name, which a sweep of the subnet finds. A name such as
+leaf04/7 also gives the port.
 
 The modifier is 0 unless given:
 
@@ -39,6 +41,7 @@ The modifier is 0 unless given:
   MulticastFT   0xG0000BBB   the group of 16 ports, and the block`,
 		Example: `  madtool --sim demo smp NodeInfo 0,1
   madtool --sim demo smp portinfo 0,1 35
+  madtool --sim demo smp portinfo leaf04/7
   madtool --sim demo smp 0x11 2 -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 || len(args) > 3 {
@@ -58,9 +61,10 @@ The modifier is 0 unless given:
 }
 
 type smpQuery struct {
-	attribute wire.Attribute
-	place     cli.Place
-	modifier  uint32
+	attribute   wire.Attribute
+	place       cli.Place
+	modifier    uint32
+	hasModifier bool
 }
 
 func parseSMPQuery(args []string) (q smpQuery, err error) {
@@ -72,7 +76,7 @@ func parseSMPQuery(args []string) (q smpQuery, err error) {
 		if err != nil {
 			return q, cli.Usagef("%q is not a port or a modifier: want a 32-bit number, in decimal or after 0x", args[2])
 		}
-		q.modifier = uint32(modifier)
+		q.modifier, q.hasModifier = uint32(modifier), true
 	}
 	const firstVLArbBlock = 1 << 16
 	if _, ok := q.attribute.(*wire.VLArbTable); ok && q.modifier < firstVLArbBlock {
@@ -82,11 +86,54 @@ func parseSMPQuery(args []string) (q smpQuery, err error) {
 	return q, err
 }
 
+// selectPort puts the port that TARGET names in the modifier, where the attribute has a place for one.
+func (q *smpQuery) selectPort(p *snapshot.Port) error {
+	var shift int
+	switch q.attribute.(type) {
+	case *wire.PortInfo, *wire.PortInfoExtended, *wire.MellanoxPortInfo:
+		if !p.Node.IsSwitch() && (q.hasModifier || p.Peer != nil) {
+			return nil // an adapter's GUID with the number of any of its ports, or 0 for the one that is reached
+		}
+	case *wire.PKeyTable:
+		shift = 16
+		if !p.Node.IsSwitch() {
+			return checkReached(p)
+		}
+	case *wire.VLArbTable, *wire.SLToVLTable:
+		if !p.Node.IsSwitch() {
+			return checkReached(p)
+		}
+	default:
+		return nil
+	}
+	if given := uint8(q.modifier >> shift); given != 0 && given != p.Number {
+		return cli.Usagef("TARGET names port %d, but the modifier names port %d", p.Number, given)
+	}
+	q.modifier |= uint32(p.Number) << shift
+	return nil
+}
+
+// checkReached refuses an adapter's port that no SMP arrives at, since the adapter would give another port's table.
+func checkReached(p *snapshot.Port) error {
+	if p.Peer == nil && p.Info == nil {
+		return fmt.Errorf("%v has no link to this subnet, and gives its tables only over its own", p)
+	}
+	return nil
+}
+
 func querySMP(ctx context.Context, a *cli.App, t *cli.Target, q smpQuery) error {
 	locator := a.NewLocator(t)
-	to, err := locator.SMPTarget(ctx, q.place)
+	to, named, err := locator.SMPTarget(ctx, q.place)
 	if err != nil {
 		return err
+	}
+	if named != nil {
+		if err := q.selectPort(named); err != nil {
+			return err
+		}
+	}
+	if _, ok := q.attribute.(*wire.LinearFT); ok {
+		a.NoteSimulated(snapshot.Forwarding)
 	}
 	err = locator.Client.Get(ctx, to, q.attribute, q.modifier)
 	if errors.Is(err, mad.StatusInvalidValue) {
@@ -96,9 +143,11 @@ func querySMP(ctx context.Context, a *cli.App, t *cli.Target, q smpQuery) error 
 	}
 	data := make([]byte, q.attribute.Size())
 	q.attribute.Put(data)
-	columns := output.Fields(q.attribute.Fields(), a.Options.ShowKeys)
+	fields := t.KnownFields(q.attribute)
+	columns := output.Fields(fields, a.Options.ShowKeys)
 	switch attribute := q.attribute.(type) {
 	case *qp0.Raw:
+		a.NoteUnknownFields(t)
 		return printRaw(a, attribute)
 	case *wire.NodeDescription:
 		var node wire.NodeInfo
@@ -114,7 +163,7 @@ func querySMP(ctx context.Context, a *cli.App, t *cli.Target, q smpQuery) error 
 		columns = append(columns, constantColumn("rate", cli.RateOrBlank(rate)))
 	}
 	if a.Options.Format == output.Table {
-		return printPairs(a, "field", "value", fieldPairs(q.attribute.Fields(), columns, data, a.Options.ShowKeys))
+		return printPairs(a, "field", "value", fieldPairs(fields, columns, data, a.Options.ShowKeys))
 	}
 	_, err = cli.PrintRows(a, output.Layout[[]byte]{Columns: columns}, output.Slice([][]byte{data}))
 	return err
