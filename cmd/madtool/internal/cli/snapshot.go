@@ -10,7 +10,7 @@ import (
 
 // Snapshot is how a command gets its fabric: from the file of --from, or else by reading the
 // target as config says, with a progress bar. The options fill in the names, keys and window.
-// NODES go in config.Around.
+// NODES go in config.Around, and cut a file down to what a live run would read.
 //
 // Stderr is told a file's age, which of config.Parts it lacks, and what is simulated.
 // The gaps are the caller's to report. An error may come with what was read until then.
@@ -26,7 +26,7 @@ func (a *App) Snapshot(ctx context.Context, config collect.Config) (s *snapshot.
 func (a *App) SnapshotOf(ctx context.Context, t *Target, config collect.Config) (*snapshot.Snapshot, error) {
 	if t.Saved != nil {
 		a.noteLacking(t.Saved, config)
-		return t.Saved, nil
+		return collect.Cut(t.Saved, config)
 	}
 	o := &a.Options
 	config.Names, config.MKey, config.SMKey, config.Window = t.Names, o.MKey, o.SMKey, o.Window
