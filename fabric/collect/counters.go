@@ -64,6 +64,7 @@ type counterReader struct {
 	snapshot *snapshot.Snapshot
 	config   Config
 	ports    []*snapshot.Port
+	chosen   bool // the caller picked the ports, and wants to hear of every refusal
 	done     int
 }
 
@@ -81,7 +82,7 @@ func (r *counterReader) read(ctx context.Context) error {
 			p.Earlier, p.Counters = p.Counters, &readings[i]
 		case !isNodesFault(result.Err):
 			return result.Err
-		case isRefusal(result.Err) && (p.Number == 0 || !p.HasLink()):
+		case !r.chosen && isRefusal(result.Err) && (p.Number == 0 || !p.HasLink()):
 			p.Counters = nil
 		default:
 			p.Counters = nil

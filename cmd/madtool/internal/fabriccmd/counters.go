@@ -11,7 +11,8 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
-	"github.com/madstack/madstack/internal/paced"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp1/pm"
 )
@@ -25,8 +26,8 @@ type countersFlags struct {
 
 // A counterRow is one port with its counters, or with their growth over elapsed.
 type counterRow struct {
-	near, far cableEnd
-	pm.Result
+	port *snapshot.Port
+	pm.Counters
 	elapsed time.Duration
 }
 
@@ -34,20 +35,28 @@ type counterRow struct {
 func Counters(a *cli.App) *cobra.Command {
 	var flags countersFlags
 	cmd := &cobra.Command{
-		Use:   "counters [NODE [PORT]]",
+		Use:   "counters [NODES... | NODE PORT]",
 		Short: "Show the traffic and error counters of ports",
-		Long: `Show the counters of every linked port, of one node's, or of one port.
+		Long: `Show the counters of every linked port, or of the NODES: switches, adapters,
+hosts, hostlists such as 'gpu[01-08]', or ports such as leaf04/1-8. A number
+after a NODE is its PORT.
 
 In a table, a + follows a counter that has stopped at its limit, and a counter
 that the port lacks is left out. Only --reset changes anything.`,
 		Example: `  madtool --sim demo counters --errors
   madtool --sim demo counters 13 --interval 100ms
+  madtool --sim demo counters gpu07 leaf04/1-8
   madtool --sim demo counters 13 35 -o json`,
-		Args:              cobra.MaximumNArgs(2),
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("interval") && flags.interval <= 0 {
 				return cli.Usagef("--interval is %v, want a positive time such as 1s", flags.interval)
+			}
+			if flags.reset {
+				if err := a.RefuseFrom("--reset clears the counters of a fabric"); err != nil {
+					return err
+				}
 			}
 			scope, err := parseCounterScope(args, flags.noNames)
 			if err != nil {
@@ -58,7 +67,7 @@ that the port lacks is left out. Only --reset changes anything.`,
 	}
 	f := cmd.Flags()
 	f.DurationVar(&flags.interval, "interval", 0, "read twice, this `TIME` apart, and show growth and rates")
-	f.BoolVar(&flags.errorsOnly, "errors", false, "show only the ports that have counted errors")
+	f.BoolVar(&flags.errorsOnly, "errors", false, "show only the ports that have counted errors, down ones too")
 	f.BoolVar(&flags.reset, "reset", false, "clear all counters of the ports shown, after showing them")
 	f.BoolVar(&flags.noNames, "no-names", false, "given a LID and a PORT, ask nothing but that port")
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
@@ -66,23 +75,31 @@ that the port lacks is left out. Only --reset changes anything.`,
 }
 
 func showCounters(ctx context.Context, a *cli.App, t *cli.Target, scope counterScope, flags countersFlags) error {
-	rows, gaps, err := counterRows(ctx, a, t, scope)
+	chosen, err := scope.choose(ctx, a, t, flags.errorsOnly)
 	if err != nil {
 		return err
 	}
-	client, err := pm.NewClient(ctx, t.Service)
+	var client *pm.Client
+	if t.Saved != nil {
+		err = checkSavedCounters(a, t.Saved, flags.interval)
+	} else if client, err = pm.NewClient(ctx, t.Service); err == nil {
+		err = readCounters(ctx, a, client, chosen, flags.interval)
+	}
 	if err != nil {
 		return err
 	}
-	if err := measure(ctx, a, client, rows, flags.interval); err != nil {
-		return err
+	rows, missing := chosen.rows(flags.interval > 0)
+	unread, asked := len(missing), len(missing)+len(rows)
+	if asked == 1 && unread == 1 && !errors.Is(missing[0].Err, mad.ErrTimeout) {
+		return missing[0].Err
 	}
-	asked := len(rows)
-	if asked == 1 && rows[0].Err != nil && !errors.Is(rows[0].Err, mad.ErrTimeout) {
-		return rows[0].Err
+	noted := map[*snapshot.Node]bool{}
+	for _, gap := range missing {
+		if n := gap.Port.Node; !noted[n] {
+			noted[n] = true
+			noteCounterError(a, n, gap.Err)
+		}
 	}
-	rows = dropUnread(a, rows)
-	unread := asked - len(rows)
 	if flags.errorsOnly {
 		rows = slices.DeleteFunc(rows, func(r *counterRow) bool { return r.errorSummary() == "" })
 	}
@@ -101,80 +118,79 @@ func showCounters(ctx context.Context, a *cli.App, t *cli.Target, scope counterS
 		return errors.New("no port could be read")
 	case unread > 0:
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%d of %d ports could not be read", unread, asked))
-	case gaps > 0:
+	case chosen.gaps > 0:
 		return cli.WithStatus(cli.ExitPartial, errors.New("the output is incomplete: part of the fabric could not be surveyed"))
 	}
 	return nil
 }
 
-// measure fills in the rows' counters or, given an interval, their growth.
-func measure(ctx context.Context, a *cli.App, client *pm.Client, rows []*counterRow, interval time.Duration) error {
-	due := time.After(interval)
-	if err := readCounters(ctx, a, client, rows, func(r *counterRow, result pm.Result) { r.Result = result }); err != nil {
-		return err
+func checkSavedCounters(a *cli.App, s *snapshot.Snapshot, interval time.Duration) error {
+	if s.Parts&snapshot.Counters == 0 {
+		return fmt.Errorf(`%s holds no counters: "madtool snapshot" saves a file that does`, a.Options.From)
 	}
-	answered := slices.DeleteFunc(slices.Clone(rows), func(r *counterRow) bool { return r.Err != nil })
-	if interval == 0 || len(answered) == 0 {
+	if interval == 0 {
 		return nil
 	}
-	select {
-	case <-due:
-	case <-ctx.Done():
+	for p := range s.Ports() {
+		if p.Earlier != nil {
+			a.Notef("the counters are compared over the interval that %s holds", a.Options.From)
+			return nil
+		}
 	}
-	return readCounters(ctx, a, client, answered, func(r *counterRow, later pm.Result) {
-		r.Counters, r.elapsed, r.Err = later.Since(r.Counters), later.Time.Sub(r.Time), later.Err
-	})
+	return fmt.Errorf(`%s holds one reading of the counters, so it has no interval: "madtool diff" compares two files`, a.Options.From)
 }
 
-// readCounters stores each port's result. It fails if ctx ends, or the whole fabric falls silent.
-func readCounters(ctx context.Context, a *cli.App, client *pm.Client, rows []*counterRow, store func(*counterRow, pm.Result)) error {
+func readCounters(ctx context.Context, a *cli.App, client *pm.Client, chosen chosenPorts, interval time.Duration) error {
+	a.NoteSimulated(snapshot.Counters)
 	bar := a.StartProgress("ports")
 	defer bar.Stop()
-	ports := make([]pm.Port, len(rows))
-	for i, r := range rows {
-		ports[i] = r.near.Port
-	}
-	done := 0
-	for i, result := range client.ReadAll(ctx, ports, pm.ReadConfig{}) {
-		if errors.Is(result.Err, paced.ErrFabricSilent) {
-			return result.Err
-		}
-		store(rows[i], result)
-		done++
-		bar.Set(done, len(rows))
-	}
-	return context.Cause(ctx)
+	return collect.CountersOf(ctx, client, chosen.snapshot, chosen.ports, collect.Config{Parts: snapshot.Counters, Interval: interval, Progress: bar.Set})
 }
 
-// dropUnread removes the rows that failed, with one note for each node.
-func dropUnread(a *cli.App, rows []*counterRow) []*counterRow {
-	noted := map[mad.GUID]bool{}
-	return slices.DeleteFunc(rows, func(r *counterRow) bool {
-		if r.Err != nil && !noted[r.near.guid] {
-			noted[r.near.guid] = true
-			noteCounterError(a, r, r.Err)
+// rows returns the ports' counters or their growth, and a gap for each port that should have some.
+func (c chosenPorts) rows(growth bool) (rows []*counterRow, missing []snapshot.Gap) {
+	causes := map[*snapshot.Port]error{}
+	for _, gap := range c.snapshot.Gaps {
+		if gap.Missing == snapshot.ItemCounters {
+			causes[gap.Port] = gap.Err
 		}
-		return r.Err != nil
-	})
+	}
+	for _, p := range c.ports {
+		_, refused := errors.AsType[*mad.StatusError](causes[p])
+		switch {
+		case p.Counters != nil && !growth:
+			rows = append(rows, &counterRow{port: p, Counters: *p.Counters})
+		case p.Counters != nil && p.Earlier != nil:
+			rows = append(rows, &counterRow{p, p.Counters.Since(*p.Earlier), p.Counters.Time.Sub(p.Earlier.Time)})
+		case !p.HasLink() && !c.named[p] && (refused || causes[p] == nil):
+			// A switch need not have counters for a port that is down.
+		case causes[p] != nil:
+			missing = append(missing, snapshot.Gap{Port: p, Err: causes[p]})
+		default:
+			missing = append(missing, snapshot.Gap{Port: p, Err: fmt.Errorf("the counters of port %d of LID %d were not read", p.Number, p.EndPort().LID)})
+		}
+	}
+	return rows, missing
 }
 
-func noteCounterError(a *cli.App, r *counterRow, err error) {
-	if r.near.guid == 0 {
+func noteCounterError(a *cli.App, n *snapshot.Node, err error) {
+	if n.Info.NodeGUID == 0 {
 		a.Notef("%v", err)
 	} else {
-		a.Notef("%q (%v): %v", r.near.name, r.near.guid, err)
+		a.Notef("%v: %v", n, err)
 	}
 }
 
 func resetCounters(ctx context.Context, a *cli.App, client *pm.Client, rows []*counterRow) error {
 	silent, failed := map[mad.LID]bool{}, 0
 	for _, r := range rows {
-		if silent[r.near.LID] || ctx.Err() != nil {
+		port := pm.Port{LID: r.port.EndPort().LID, Number: r.port.Number}
+		if silent[port.LID] || ctx.Err() != nil {
 			failed++
-		} else if err := client.Reset(ctx, r.near.Port); err != nil {
-			silent[r.near.LID] = errors.Is(err, mad.ErrTimeout)
+		} else if err := client.Reset(ctx, port); err != nil {
+			silent[port.LID] = errors.Is(err, mad.ErrTimeout)
 			failed++
-			noteCounterError(a, r, err)
+			noteCounterError(a, r.port.Node, err)
 		}
 	}
 	if failed > 0 {

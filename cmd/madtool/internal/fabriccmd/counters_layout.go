@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/qp1/pm"
 )
 
@@ -19,8 +20,8 @@ var (
 
 func counterLayout(rates bool) output.Layout[*counterRow] {
 	var l output.Layout[*counterRow]
-	l.Columns = append(cableEndColumns("", func(r *counterRow) *cableEnd { return &r.near }),
-		cableEndColumns("peer_", func(r *counterRow) *cableEnd { return &r.far })...)
+	l.Columns = append(counterEndColumns("", func(r *counterRow) *snapshot.Port { return r.port }),
+		counterEndColumns("peer_", func(r *counterRow) *snapshot.Port { return r.port.Peer })...)
 	l.Brief = l.Pick("lid", "name", "port", "peer_name", "peer_port")
 	for _, c := range everyCounter {
 		l.Columns = append(l.Columns, optionalUint(c.String(), func(r *counterRow) (uint64, bool) { return r.Value(c) }))
@@ -46,17 +47,31 @@ func counterLayout(rates bool) output.Layout[*counterRow] {
 	return l
 }
 
-func cableEndColumns(prefix string, end func(*counterRow) *cableEnd) []counterColumn {
-	return []counterColumn{
-		optionalUint(prefix+"lid", func(r *counterRow) (uint64, bool) { return uint64(end(r).LID), end(r).LID != 0 }),
-		output.Text(prefix+"node_guid", func(r *counterRow) string {
-			if end(r).guid == 0 {
-				return ""
+// counterEndColumns describes one end of a row's cable. They are blank for an end that is nil.
+func counterEndColumns(prefix string, end func(*counterRow) *snapshot.Port) []counterColumn {
+	text := func(name string, value func(*snapshot.Node) string) counterColumn {
+		return output.Text(prefix+name, func(r *counterRow) string {
+			if p := end(r); p != nil && p.Node.Info.NodeGUID != 0 {
+				return value(p.Node)
 			}
-			return end(r).guid.String()
+			return ""
+		})
+	}
+	return []counterColumn{
+		optionalUint(prefix+"lid", func(r *counterRow) (uint64, bool) {
+			if p := end(r); p != nil && p.EndPort().LID != 0 {
+				return uint64(p.EndPort().LID), true
+			}
+			return 0, false
 		}),
-		output.Text(prefix+"name", func(r *counterRow) string { return end(r).name }),
-		optionalUint(prefix+"port", func(r *counterRow) (uint64, bool) { return uint64(end(r).Number), *end(r) != cableEnd{} }),
+		text("node_guid", func(n *snapshot.Node) string { return n.Info.NodeGUID.String() }),
+		text("name", (*snapshot.Node).Name),
+		optionalUint(prefix+"port", func(r *counterRow) (uint64, bool) {
+			if p := end(r); p != nil {
+				return uint64(p.Number), true
+			}
+			return 0, false
+		}),
 	}
 }
 

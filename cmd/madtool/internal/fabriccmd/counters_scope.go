@@ -1,163 +1,150 @@
 package fabriccmd
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
-	"github.com/madstack/madstack/qp1/pm"
 	"github.com/madstack/madstack/sa"
 )
 
 // A counterScope says whose counters are wanted.
 type counterScope struct {
-	node    fabric.Name // zero for the whole fabric
+	names   []string // none for the whole fabric
+	lid     mad.LID  // if that is the only name
 	port    uint8
 	onePort bool
 	noNames bool
 }
 
-// A cableEnd is a port with its node's identity, if that is known.
-type cableEnd struct {
-	pm.Port
-	guid mad.GUID
-	name string
-}
-
 func parseCounterScope(args []string, noNames bool) (counterScope, error) {
-	s := counterScope{onePort: len(args) > 1, noNames: noNames}
-	if len(args) > 0 {
-		// An unset shell variable must not widen a reset to the whole fabric.
-		if s.node = fabric.ParseName(args[0]); s.node.Text == "" {
-			return s, cli.Usagef("NODE is empty")
+	s := counterScope{names: args, noNames: noNames}
+	// A slip in PORT must not turn it into a LID, or a reset would take in two whole nodes.
+	if len(args) > 1 && slices.ContainsFunc(args[1:], looksLikePort) {
+		if len(args) > 2 {
+			return s, cli.Usagef("a number after NODE is its PORT, and only one may follow; write several ports as leaf04/1,2 and several LIDs as 13,14")
 		}
-	}
-	if s.onePort {
 		number, err := strconv.ParseUint(args[1], 10, 8)
 		if err != nil || number > fabric.MaxPorts {
-			return s, cli.Usagef("PORT is %q, want a number from 0 to %d", args[1], fabric.MaxPorts)
+			return s, cli.Usagef("PORT is %q, want a number from 0 to %d; write several ports as leaf04/1-8", args[1], fabric.MaxPorts)
 		}
-		s.port = uint8(number)
+		s.names, s.port, s.onePort = args[:1], uint8(number), true
 	}
-	if noNames && (s.node.LID == 0 || !s.onePort) {
+	if len(s.names) == 1 {
+		s.lid = fabric.ParseName(s.names[0]).LID
+	}
+	if err := refuseEmptyNames(s.names); err != nil {
+		return s, err
+	}
+	if noNames && (s.lid == 0 || !s.onePort) {
 		return s, cli.Usagef("--no-names needs a LID and a PORT")
 	}
 	return s, nil
 }
 
-// counterRows returns a row for each port in scope, and how many gaps may hide further ones.
-func counterRows(ctx context.Context, a *cli.App, t *cli.Target, scope counterScope) ([]*counterRow, int, error) {
-	if scope.noNames {
-		return []*counterRow{{near: cableEnd{Port: pm.Port{LID: scope.node.LID, Number: scope.port}}}}, 0, nil
+func looksLikePort(arg string) bool {
+	return strings.Trim(arg, "0123456789,-[]*? \t\r\n") == "" || fabric.ParseName(arg).LID != 0
+}
+
+// chosenPorts are the ports whose counters are wanted.
+type chosenPorts struct {
+	snapshot *snapshot.Snapshot
+	ports    []*snapshot.Port
+	named    map[*snapshot.Port]bool // those that were named themselves, and not by their node
+	gaps     int                     // that may hide further ones
+}
+
+// choose reads as little of the fabric as will tell which ports are meant.
+func (c counterScope) choose(ctx context.Context, a *cli.App, t *cli.Target, withDown bool) (chosenPorts, error) {
+	if t.Saved == nil && c.noNames {
+		s := new(snapshot.Snapshot)
+		n := s.AddNode(wire.NodeInfo{NodeType: wire.NodeSwitch, NumPorts: fabric.MaxPorts}, "") // which may have any port
+		n.Ports[0].LID = c.lid
+		return c.pick(s, []hosts.Match{{Node: n}}, withDown)
 	}
-	if scope.node.LID != 0 {
+	if t.Saved == nil && c.lid != 0 {
 		// Whatever keeps the SA from answering, a sweep does without it.
-		if rows, err := counterRowsFromSA(ctx, a, t, scope); err == nil && len(rows) > 0 {
-			return rows, 0, nil
+		if chosen, err := c.chooseFromSA(ctx, a, t, withDown); err == nil && slices.ContainsFunc(chosen.ports, (*snapshot.Port).HasLink) {
+			return chosen, nil
 		}
 	}
-	topology, gaps, err := a.TopologyAndGaps(ctx, t)
+	s, err := a.SnapshotOf(ctx, t, collect.Config{})
 	if err != nil {
-		return nil, 0, err
+		return chosenPorts{}, err
 	}
-	if scope.node.Text == "" {
-		a.NoteGaps(t, gaps)
-		var rows []*counterRow
-		for _, n := range topology.Nodes {
-			rows = append(rows, linkedRows(n, t.Names)...)
-		}
-		return rows, len(gaps), nil
-	}
-	end, err := topology.Find(scope.node.Text)
-	if errors.Is(err, fabric.ErrNotFound) && len(gaps) > 0 {
-		a.NoteGaps(t, gaps)
-		err = fmt.Errorf("%w; it may be in a part of the fabric that did not answer", err)
-	}
+	matches, err := resolveNames(a, s, c.names)
 	if err != nil {
-		return nil, 0, err
+		return chosenPorts{}, err
 	}
-	rows, err := nodeRows(end, scope, t.Names)
-	return rows, 0, err
+	chosen, err := c.pick(s, matches, withDown)
+	if err == nil && c.mayHaveMissed(matches) {
+		chosen.gaps = noteCablingGaps(a, s)
+	}
+	return chosen, err
 }
 
-func nodeRows(end *fabric.Port, scope counterScope, names fabric.NameMap) ([]*counterRow, error) {
-	n := end.Node
-	switch {
-	case scope.onePort && n.Port(int(scope.port)) == nil:
-		return nil, fmt.Errorf("%q has no port %d: its highest is %d", names.Name(n.GUID, n.Description), scope.port, n.NumPorts())
-	case scope.onePort:
-		return []*counterRow{newCounterRow(n.Port(int(scope.port)), names)}, nil
-	case n.Type != wire.NodeSwitch && (scope.node.LID != 0 || scope.node.GUID == end.GUID || !scope.node.GID.IsZero()):
-		return []*counterRow{newCounterRow(end, names)}, nil // an address means one port of a host
-	}
-	return linkedRows(n, names), nil
-}
-
-func linkedRows(n *fabric.Node, names fabric.NameMap) (rows []*counterRow) {
-	for i := 1; i <= n.NumPorts(); i++ {
-		if p := n.Port(i); p.Peer != nil || p.State > mad.PortDown {
-			rows = append(rows, newCounterRow(p, names))
-		}
-	}
-	return rows
-}
-
-func newCounterRow(p *fabric.Port, names fabric.NameMap) *counterRow {
-	end := func(p *fabric.Port) cableEnd {
-		if p == nil {
-			return cableEnd{}
-		}
-		return cableEnd{pm.Port{LID: p.EndPort().LID, Number: p.Number}, p.Node.GUID, names.Name(p.Node.GUID, p.Node.Description)}
-	}
-	return &counterRow{near: end(p), far: end(p.Peer)}
-}
-
-// counterRowsFromSA names the cables of one LID with a few queries, however large the fabric is.
-func counterRowsFromSA(ctx context.Context, a *cli.App, t *cli.Target, scope counterScope) (rows []*counterRow, err error) {
+func (c counterScope) chooseFromSA(ctx context.Context, a *cli.App, t *cli.Target, withDown bool) (chosenPorts, error) {
 	client, err := sa.NewClient(ctx, t.Service, sa.Config{SMKey: a.Options.SMKey})
 	if err != nil {
-		return nil, err
+		return chosenPorts{}, err
 	}
-	lid := scope.node.LID
-	for link, err := range sa.Table(ctx, client, wire.Link.FromLID.Is(lid)) {
-		if err != nil {
-			return nil, err
-		}
-		if link.FromLID == lid && (!scope.onePort || link.FromPort == scope.port) {
-			row := new(counterRow)
-			row.near.Port, row.far.Port = pm.Port{LID: lid, Number: link.FromPort}, pm.Port{LID: link.ToLID, Number: link.ToPort}
-			rows = append(rows, row)
-		}
+	s, err := collect.CablesOfLID(ctx, client, c.lid, collect.Config{Names: t.Names})
+	if err != nil {
+		return chosenPorts{}, err
 	}
-	slices.SortFunc(rows, func(x, y *counterRow) int { return cmp.Compare(x.near.Number, y.near.Number) })
-	nodes := map[mad.LID]wire.NodeRecord{}
-	for _, row := range rows {
-		for _, end := range [...]*cableEnd{&row.near, &row.far} {
-			node, ok := nodes[end.LID]
-			if !ok {
-				if node, err = nodeRecordAt(ctx, client, end.LID); err != nil {
-					return nil, err
-				}
-				nodes[end.LID] = node
-			}
-			end.guid, end.name = node.NodeGUID, t.Names.Name(node.NodeGUID, node.Description.String())
-		}
+	matches, err := resolveNames(a, s, c.names)
+	if err != nil {
+		return chosenPorts{}, err
 	}
-	return rows, nil
+	return c.pick(s, matches, withDown)
 }
 
-func nodeRecordAt(ctx context.Context, client *sa.Client, lid mad.LID) (wire.NodeRecord, error) {
-	for node, err := range sa.Table(ctx, client, wire.Node.LID.Is(lid)) {
-		if err != nil || node.LID == lid {
-			return node, err
+// pick takes the ports that were named, and of a whole node those with a link. An
+// adapter's down port has no LID to ask, so withDown adds only those of switches.
+func (c counterScope) pick(s *snapshot.Snapshot, matches []hosts.Match, withDown bool) (chosenPorts, error) {
+	for i, m := range matches {
+		if !c.onePort {
+			break
+		}
+		if m.Port != nil && strings.Contains(c.names[0], "/") {
+			return chosenPorts{}, cli.Usagef("%q names ports already, so it takes no PORT", c.names[0])
+		}
+		if matches[i].Port = m.Node.Port(int(c.port)); matches[i].Port == nil {
+			return chosenPorts{}, fmt.Errorf("%q has no port %d: its highest is %d", m.Node.Name(), c.port, m.Node.Info.NumPorts)
 		}
 	}
-	return wire.NodeRecord{}, fmt.Errorf("%w: LID %d", fabric.ErrNotFound, lid)
+	chosen := chosenPorts{snapshot: s, named: map[*snapshot.Port]bool{}}
+	chosen.ports = portsOfMatches(matches, func(p *snapshot.Port, named bool) bool {
+		if named {
+			chosen.named[p] = true
+		}
+		return named || p.HasLink() || withDown && p.Node.IsSwitch()
+	})
+	return chosen, nil
+}
+
+// mayHaveMissed reports whether the names could also mean nodes that did not answer, as a host or a glob could.
+func (c counterScope) mayHaveMissed(matches []hosts.Match) bool {
+	if len(c.names) != 1 || strings.ContainsAny(c.names[0], "*?") {
+		return true
+	}
+	name := fabric.ParseName(c.names[0])
+	if name != (fabric.Name{Text: name.Text}) {
+		return false // an address
+	}
+	return slices.ContainsFunc(matches, func(m hosts.Match) bool { return !m.Node.IsSwitch() && !isCalled(m.Node, name.Text) })
+}
+
+// isCalled reports whether name is the whole of n's description or mapped name.
+func isCalled(n *snapshot.Node, name string) bool {
+	return strings.EqualFold(name, strings.TrimSpace(n.Description)) || strings.EqualFold(name, strings.TrimSpace(n.MappedName))
 }

@@ -1,6 +1,7 @@
 package fabriccmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,14 +12,16 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
-	"github.com/madstack/madstack/mad/wire"
 )
 
 // A topologyFormat is the value of discover's -o, which takes more formats than other commands'.
 type topologyFormat struct {
 	*output.Format
-	write     func(io.Writer, *fabric.Topology) error // nil for rows
+	write     func(io.Writer, *snapshot.Snapshot) error // nil for rows
 	isDrawing bool
 }
 
@@ -27,9 +30,9 @@ func topologyFormats() []string { return append(output.Formats(), "topo", "dot")
 func (f *topologyFormat) Set(name string) error {
 	switch f.write, f.isDrawing = nil, false; strings.ToLower(name) {
 	case "topo":
-		f.write = fabric.Write
+		f.write = writeTopology
 	case "dot":
-		f.write, f.isDrawing = fabric.WriteDOT, true
+		f.write, f.isDrawing = fabric.WriteSnapshotDOT, true
 	default:
 		if f.Format.Set(name) != nil {
 			return errors.New("want one of " + strings.Join(topologyFormats(), ", "))
@@ -42,39 +45,27 @@ func (f *topologyFormat) Set(name string) error {
 func Discover(a *cli.App) *cobra.Command {
 	format := &topologyFormat{Format: &a.Options.Format}
 	cmd := &cobra.Command{
-		Use:   "discover",
+		Use:   "discover [NODES...]",
 		Short: "Find every node and cable, with or without a subnet manager",
 		Long: `Find every node and cable by directed route, with or without a subnet manager.
 
 There is a row for each end of each cable. -o topo writes ibnetdiscover's format,
-which --sim and ibsim load, and -o dot a drawing for Graphviz.
+which --sim and ibsim load, and -o dot a drawing for Graphviz. With NODES, such
+as gpu01, 'gpu[01-08]' or leaf04/1-8, only their cables are shown.
 
 What does not answer is named on stderr by its neighbour's port. The rest is
 printed all the same, and the exit status is 3.`,
 		Example: `  madtool --sim demo discover
+  madtool --sim demo discover 'gpu[01-02]'
   madtool --sim demo discover -o topo
   madtool --sim demo discover -o dot   # for dot -Tsvg`,
-		Args:              cobra.NoArgs,
+		Args:              func(_ *cobra.Command, names []string) error { return refuseEmptyNames(names) },
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, names []string) error {
 			if format.isDrawing && a.Options.Sim != "" {
 				a.Options.Managing = true // a drawing shows no LIDs, so no subnet manager need assign them
 			}
-			return a.WithTarget(cmd.Context(), func(t *cli.Target) error {
-				topology, gaps, err := a.TopologyAndGaps(cmd.Context(), t)
-				if err != nil {
-					return err
-				}
-				if format.write != nil {
-					err = format.write(a.Stdout, topology)
-				} else {
-					err = printLinkEnds(a, topology)
-				}
-				if a.NoteGaps(t, gaps); err == nil && len(gaps) > 0 {
-					err = cli.WithStatus(cli.ExitPartial, fmt.Errorf("the topology is incomplete; gaps: %d", len(gaps)))
-				}
-				return err
-			})
+			return discover(cmd.Context(), a, names, format)
 		},
 	}
 	cmd.Flags().VarP(format, "format", "o", "print in this `FORMAT`: "+strings.Join(topologyFormats(), ", "))
@@ -82,41 +73,87 @@ printed all the same, and the exit status is 3.`,
 	return cmd
 }
 
-func printLinkEnds(a *cli.App, t *fabric.Topology) error {
-	layout := output.Layout[*fabric.Port]{Columns: append(
-		linkEndColumns("", t.Names, func(p *fabric.Port) *fabric.Port { return p }),
-		linkEndColumns("peer_", t.Names, func(p *fabric.Port) *fabric.Port { return p.Peer })...)}
-	layout.Brief = layout.Pick("lid", "name", "port", "rate", "state", "peer_lid", "peer_name", "peer_port")
-	count, err := cli.PrintRows(a, layout, func(yield func(*fabric.Port, error) bool) {
-		for _, n := range t.Nodes {
-			for i := range n.Ports {
-				if p := &n.Ports[i]; p.Peer != nil && !yield(p, nil) {
-					return
-				}
+func discover(ctx context.Context, a *cli.App, names []string, format *topologyFormat) error {
+	s, err := a.Snapshot(ctx, collect.Config{})
+	if err != nil {
+		return err
+	}
+	matches, err := resolveNames(a, s, names)
+	if err != nil {
+		return err
+	}
+	ends := portsOfMatches(matches, func(p *snapshot.Port, _ bool) bool { return p.Peer != nil })
+	switch {
+	case format.write == nil:
+		err = printLinkEnds(a, ends)
+	case len(names) == 0:
+		err = format.write(a.Stdout, s)
+	default:
+		err = format.write(a.Stdout, excerpt(s, matches))
+	}
+	if gaps := noteCablingGaps(a, s); err == nil && gaps > 0 {
+		err = cli.WithStatus(cli.ExitPartial, fmt.Errorf("the topology is incomplete; gaps: %d", gaps))
+	}
+	return err
+}
+
+func writeTopology(w io.Writer, s *snapshot.Snapshot) error {
+	t, err := fabric.FromSnapshot(s)
+	if err != nil {
+		return err
+	}
+	return fabric.Write(w, t)
+}
+
+// excerpt returns the matches with their cables and the nodes at the far ends, and nothing else of s.
+func excerpt(s *snapshot.Snapshot, matches []hosts.Match) *snapshot.Snapshot {
+	part := &snapshot.Snapshot{Source: s.Source}
+	twins := map[*snapshot.Node]*snapshot.Node{}
+	twin := func(p *snapshot.Port) *snapshot.Port {
+		n := twins[p.Node]
+		if n == nil {
+			n = part.AddNode(p.Node.Info, p.Node.Description)
+			n.MappedName, n.Switch, twins[p.Node] = p.Node.MappedName, p.Node.Switch, n
+			n.Ports[0] = p.Node.Ports[0]
+			n.Ports[0].Node = n
+		}
+		q := &n.Ports[p.Number]
+		*q = *p
+		q.Node = n
+		return q
+	}
+	for _, m := range matches {
+		for _, p := range m.Ports() {
+			if near := twin(p); p.Peer != nil {
+				far := twin(p.Peer)
+				near.Peer, far.Peer = far, near
 			}
 		}
-	})
+	}
+	return part
+}
+
+func printLinkEnds(a *cli.App, ends []*snapshot.Port) error {
+	layout := output.Layout[*snapshot.Port]{Columns: append(
+		cableEndColumns("", func(p *snapshot.Port) *snapshot.Port { return p }),
+		cableEndColumns("peer_", func(p *snapshot.Port) *snapshot.Port { return p.Peer })...)}
+	layout.Brief = layout.Pick("lid", "name", "port", "rate", "state", "peer_lid", "peer_name", "peer_port")
+	count, err := cli.PrintRows(a, layout, output.Slice(ends))
 	if err == nil && count == 0 {
 		a.Notef("no cables were found")
 	}
 	return err
 }
 
-// linkEndColumns describes the end of a row's cable that end picks.
-func linkEndColumns(prefix string, names fabric.NameMap, end func(*fabric.Port) *fabric.Port) []output.Column[*fabric.Port] {
-	type port = *fabric.Port
-	rate := func(r wire.LinkRate) string {
-		if r == (wire.LinkRate{}) {
-			return ""
-		}
-		return r.String()
-	}
+// cableEndColumns describes the end of a row's cable that end picks.
+func cableEndColumns(prefix string, end func(*snapshot.Port) *snapshot.Port) []output.Column[*snapshot.Port] {
+	type port = *snapshot.Port
 	return []output.Column[port]{
 		output.Uint(prefix+"lid", func(p port) mad.LID { return end(p).EndPort().LID }),
-		output.Text(prefix+"name", func(p port) string { return names.Name(end(p).Node.GUID, end(p).Node.Description) }),
+		output.Text(prefix+"name", func(p port) string { return end(p).Node.Name() }),
 		output.Uint(prefix+"port", func(p port) uint8 { return end(p).Number }),
-		output.Text(prefix+"rate", func(p port) string { return rate(end(p).Rate) }),
-		output.Text(prefix+"supported", func(p port) string { return rate(end(p).Supported) }),
+		output.Text(prefix+"rate", func(p port) string { return cli.RateOrBlank(end(p).Rate) }),
+		output.Text(prefix+"supported", func(p port) string { return cli.RateOrBlank(end(p).Supported) }),
 		output.Text(prefix+"state", func(p port) string {
 			if end(p).State < mad.PortDown {
 				return "" // it could not be read
@@ -124,8 +161,8 @@ func linkEndColumns(prefix string, names fabric.NameMap, end func(*fabric.Port) 
 			return end(p).State.String()
 		}),
 		output.Uint(prefix+"lmc", func(p port) uint8 { return end(p).EndPort().LMC }),
-		output.Text(prefix+"node_type", func(p port) string { return end(p).Node.Type.String() }),
-		output.Text(prefix+"node_guid", func(p port) string { return end(p).Node.GUID.String() }),
+		output.Text(prefix+"node_type", func(p port) string { return end(p).Node.Info.NodeType.String() }),
+		output.Text(prefix+"node_guid", func(p port) string { return end(p).Node.Info.NodeGUID.String() }),
 		output.Text(prefix+"port_guid", func(p port) string { return end(p).GUID.String() }),
 		output.Text(prefix+"description", func(p port) string { return end(p).Node.Description }),
 	}
