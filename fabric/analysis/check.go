@@ -14,6 +14,8 @@ type Config struct {
 	Against *snapshot.Snapshot
 	// Plan, if set, is how the fabric is meant to be cabled.
 	Plan *Plan
+	// Routes has the forwarding tables audited: see [AuditRoutes].
+	Routes bool
 }
 
 // A Report is the verdict on a snapshot.
@@ -56,6 +58,9 @@ func Check(s *snapshot.Snapshot, config Config) Report {
 		c.checkAgainst(config.Against)
 	}
 	c.checkLinks()
+	if config.Routes {
+		c.checkRoutes()
+	}
 	sortFindings(c.report.Findings)
 	return c.report
 }
