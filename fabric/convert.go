@@ -13,6 +13,7 @@ func (t *Topology) Snapshot() *snapshot.Snapshot {
 	twins := make(map[*Node]*snapshot.Node, len(t.Nodes))
 	for _, n := range t.Nodes {
 		twins[n] = s.AddNode(n.info(), n.Description)
+		twins[n].EnhancedPort0 = n.EnhancedPort0
 	}
 	twin := func(p *Port) *snapshot.Port {
 		if p == nil || twins[p.Node] == nil {
@@ -57,7 +58,7 @@ func FromSnapshot(s *snapshot.Snapshot) (*Topology, error) {
 			return nil, err
 		}
 		n.SystemImageGUID, n.VendorID, n.DeviceID = info.SystemImageGUID, uint32(info.VendorID), info.DeviceID
-		n.EnhancedPort0 = from.Switch != nil && from.Switch.EnhancedPort0
+		n.EnhancedPort0 = from.EnhancedPort0 || from.Switch != nil && from.Switch.EnhancedPort0
 		if from.MappedName != "" {
 			if t.Names == nil {
 				t.Names = NameMap{}

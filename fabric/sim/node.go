@@ -31,6 +31,9 @@ type node struct {
 	mellanox bool // it has Mellanox's ExtendedPortInfo
 	led      wire.LEDInfo
 
+	revision     uint32
+	partitionCap uint16 // of each end port
+
 	silent       bool
 	directedOnly bool // its agent ignores LID-routed SMPs
 	counterModel CounterModel
@@ -48,8 +51,12 @@ func newNode(f *Fabric, model *fabric.Node) *node {
 		ports:    make([]port, len(model.Ports)),
 		isSwitch: model.Type == wire.NodeSwitch,
 		mellanox: model.VendorID == wellknown.MellanoxOUI,
+
+		revision:     revision,
+		partitionCap: hostPKeyCap,
 	}
 	if n.isSwitch {
+		n.partitionCap = switchPKeyCap
 		n.switchInfo = wire.SwitchInfo{
 			LinearFDBCap: unicastCap, MulticastFDBCap: multicastCap, PortStateChange: true,
 			PartitionEnforcementCap: externalPKeyCap, InboundEnforcementCap: true, OutboundEnforcementCap: true,
@@ -80,7 +87,7 @@ func (n *node) info(in *port) wire.NodeInfo {
 	return wire.NodeInfo{
 		BaseVersion: 1, ClassVersion: smpVersion, NodeType: n.model.Type, NumPorts: uint8(n.model.NumPorts()),
 		SystemImageGUID: n.model.SystemImageGUID, NodeGUID: n.model.GUID, PortGUID: end.guid(),
-		PartitionCap: uint16(end.pkeyCap()), DeviceID: n.model.DeviceID, Revision: revision,
+		PartitionCap: n.partitionCap, DeviceID: n.model.DeviceID, Revision: n.revision,
 		LocalPort: in.number, VendorID: mad.OUI(n.model.VendorID),
 	}
 }

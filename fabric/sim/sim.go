@@ -4,6 +4,7 @@
 // manager. [Fabric.Attach] opens any end port as a [mad.Transport], under the
 // same rules as a port on Linux. Package simtest does both for a Go test, and
 // [Fabric.Serve] lets other processes attach as they would to ibsim.
+// [StartFromSnapshot] gives a subnet as a snapshot found it, faults included.
 //
 // Every node has a subnet management agent, and packets cross the fabric hop by
 // hop, by directed route or by the switches' forwarding tables. What cannot be

@@ -19,6 +19,11 @@ func Start(ctx context.Context, topology *fabric.Topology, config Config) (*Fabr
 	if err != nil {
 		return nil, err
 	}
+	return f.bringUp(ctx, config)
+}
+
+// bringUp starts the embedded subnet manager, and returns f unless that fails.
+func (f *Fabric) bringUp(ctx context.Context, config Config) (*Fabric, error) {
 	transport, err := f.Attach(config.SMHost)
 	if err != nil {
 		return nil, err

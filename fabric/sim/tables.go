@@ -179,13 +179,10 @@ func (r *request) pkeyTable() mad.Status {
 }
 
 func (p *port) pkeyCap() int {
-	switch {
-	case !p.node.isSwitch:
-		return hostPKeyCap
-	case p.number == 0:
-		return switchPKeyCap
+	if p.isEndPort() {
+		return int(p.node.partitionCap)
 	}
-	return externalPKeyCap
+	return int(p.node.switchInfo.PartitionEnforcementCap)
 }
 
 // heldPKeys returns the start of the P_Key table. The rest is zero.

@@ -175,6 +175,8 @@ func (d *decoder) node(body []byte) {
 			n.MappedName = f.text()
 		case nodeSwitchInfo:
 			n.Switch = attribute[wire.SwitchInfo](f)
+		case nodeEnhancedPort0:
+			n.EnhancedPort0 = f.flag()
 		case nodeTable:
 			n.Forwarding = &Table{Ports: f.clone()}
 		case nodeUnread:

@@ -88,6 +88,7 @@ func (e *encoder) node(n *Node) {
 		e.message(nodePort, func() { e.port(&ports[i]) })
 	}
 	e.registers(nodeRegister, n.Registers)
+	e.flag(nodeEnhancedPort0, n.EnhancedPort0)
 }
 
 func (e *encoder) port(p *Port) {

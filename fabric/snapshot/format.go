@@ -34,14 +34,15 @@ const (
 	headerPartial   protowire.Number = 6
 	headerOrigin    protowire.Number = 7
 
-	nodeInfo        protowire.Number = 1
-	nodeDescription protowire.Number = 2
-	nodeMappedName  protowire.Number = 3
-	nodeSwitchInfo  protowire.Number = 4
-	nodeTable       protowire.Number = 5
-	nodeUnread      protowire.Number = 6
-	nodePort        protowire.Number = 7
-	nodeRegister    protowire.Number = 8
+	nodeInfo          protowire.Number = 1
+	nodeDescription   protowire.Number = 2
+	nodeMappedName    protowire.Number = 3
+	nodeSwitchInfo    protowire.Number = 4
+	nodeTable         protowire.Number = 5
+	nodeUnread        protowire.Number = 6
+	nodePort          protowire.Number = 7
+	nodeRegister      protowire.Number = 8
+	nodeEnhancedPort0 protowire.Number = 9
 
 	portPeer           protowire.Number = 1
 	portGUID           protowire.Number = 2

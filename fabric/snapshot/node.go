@@ -23,6 +23,8 @@ type Node struct {
 
 	// Switch is nil unless the node is a switch whose SwitchInfo was read.
 	Switch *wire.SwitchInfo
+	// EnhancedPort0 is all that a topology file says of a switch's SwitchInfo.
+	EnhancedPort0 bool
 	// Forwarding is nil unless the node is a switch of whose table something was read.
 	Forwarding *Table
 	// Registers has the vendor's registers that describe the whole device.
