@@ -39,7 +39,8 @@ groups:
         annotations:
           summary: "The SA of {{ $labels.fabric }} takes over half a second."
       - alert: InfiniBandNotOneMaster
-        expr: sum without (port_guid, lid) (madstack_sm_master) != 1
+        # The sum is for older exporters. It is absent when there is no manager at all.
+        expr: (madstack_sm_masters or sum without (port_guid, lid) (madstack_sm_master)) != 1
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -51,7 +52,10 @@ groups:
         annotations:
           summary: "Port {{ $labels.port }} of {{ $labels.name }} to {{ $labels.peer_name }} is not Active."
       - alert: InfiniBandLinkSlow
-        expr: (madstack_link_rate_bytes_per_second > 0) < madstack_link_supported_rate_bytes_per_second
+        # The comparison is for older exporters, which have no madstack_link_slow.
+        expr: >-
+          madstack_link_slow == 1 or
+          ((madstack_link_rate_bytes_per_second > 0) < madstack_link_supported_rate_bytes_per_second unless madstack_link_slow)
         for: 5m
         labels: {severity: warning}
         annotations:

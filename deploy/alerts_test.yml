@@ -79,6 +79,46 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, fabric: "a"}
             exp_annotations: {summary: "a has no master subnet manager, or several."}
+  - name: two masters, and no manager at all
+    interval: 1m
+    input_series:
+      - series: 'madstack_sm_masters{fabric="two"}'
+        values: 1x19 2x20
+      - series: 'madstack_sm_master{fabric="two",port_guid="0x1",lid="1"}'
+        values: 1x40
+      - series: 'madstack_sm_master{fabric="two",port_guid="0x2",lid="2"}'
+        values: 0x19 1x20
+      - series: 'madstack_sm_masters{fabric="none"}'
+        values: 1x19 0x20
+      - series: 'madstack_sm_master{fabric="none",port_guid="0x1",lid="1"}'
+        values: 1x19 stale
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandNotOneMaster, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandNotOneMaster
+        exp_alerts:
+          - exp_labels: {severity: critical, fabric: "two"}
+            exp_annotations: {summary: "two has no master subnet manager, or several."}
+          - exp_labels: {severity: critical, fabric: "none"}
+            exp_annotations: {summary: "none has no master subnet manager, or several."}
+  - name: a link that both ends hold to a lower speed is not slow
+    interval: 1m
+    input_series:
+      - series: 'madstack_link_slow{fabric="a",name="leaf",port="1",peer_name="host"}'
+        values: 0x19 1x20
+      - series: 'madstack_link_slow{fabric="a",name="leaf",port="2",peer_name="pinned"}'
+        values: 0x40
+      - series: 'madstack_link_rate_bytes_per_second{fabric="a",name="leaf",port="2",peer_name="pinned"}'
+        values: 25x40
+      - series: 'madstack_link_supported_rate_bytes_per_second{fabric="a",name="leaf",port="2",peer_name="pinned"}'
+        values: 50x40
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandLinkSlow, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandLinkSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, fabric: "a", name: "leaf", port: "1", peer_name: "host"}
+            exp_annotations: {summary: "Port 1 of leaf to host runs below what both ends support."}
   - interval: 1m
     input_series:
       - series: 'madstack_link_state{fabric="a",name="leaf",port="1",peer_name="host"}'

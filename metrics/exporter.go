@@ -51,7 +51,7 @@ type Exporter struct {
 	config   ExporterConfig
 	scrapes  chan struct{} // a semaphore
 	sweeping sync.Mutex
-	last     atomic.Pointer[snapshot]
+	last     atomic.Pointer[sweep]
 }
 
 // NewExporter returns an exporter that borrows service, and has not swept yet.
@@ -68,7 +68,7 @@ func NewExporter(ctx context.Context, service *mad.Service, config ExporterConfi
 	config.ForgetAfter = cmp.Or(config.ForgetAfter, DefaultForgetAfter)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	e := &Exporter{service: service, config: config, scrapes: make(chan struct{}, maxScrapes)}
-	e.last.Store(&snapshot{finished: time.Now()})
+	e.last.Store(&sweep{finished: time.Now()})
 	return e, nil
 }
 

@@ -19,8 +19,10 @@ import (
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/fabric/sim/simtest"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/metrics"
 	"github.com/madstack/madstack/qp1/pm"
+	"github.com/madstack/madstack/sa"
 )
 
 func must(t testing.TB, err error) {
@@ -230,6 +232,11 @@ func TestCollector(t *testing.T) {
 		service := subnet.Client("")
 		must(t, subnet.Silence("gpu01 mlx5_0", true))
 		must(t, newExporter(t, service).Sweep(t.Context()))
+		client, err := sa.NewClient(t.Context(), service, sa.Config{})
+		must(t, err)
+		for _, err := range sa.Table[wire.SMInfoRecord](t.Context(), client) { // one RMPP transfer
+			must(t, err)
+		}
 		held, err := service.Pool().Get(mad.Size)
 		must(t, err)
 		defer held.Release()

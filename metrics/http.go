@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -63,17 +64,35 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 // ServeHTTP answers a scrape from the last sweep, in Prometheus's text format.
 // It sends no MAD. Past 16 scrapes at once it answers 503.
 func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	e.last.Load().serve(w, r, e.scrapes, e.config.Fabric, NewCollector(e.service))
+}
+
+// NewSnapshotHandler returns a handler that answers each scrape as an [Exporter] would if s were its
+// last sweep, less the series of the SA and of MAD traffic. The label fabricName is by default
+// the GUID of the port from which s was read. The handler only reads s, which must not change.
+func NewSnapshotHandler(s *snapshot.Snapshot, fabricName string) http.Handler {
+	if fabricName == "" && s.Origin != nil {
+		fabricName = s.Origin.GUID.String()
+	}
+	fabricName = printable(fabricName)
+	saved := &sweep{sweeps: 1, finished: s.End, duration: s.End.Sub(s.Start)}
+	saved.fill(s, linkEnds(s, nil, s.Start, ExporterConfig{Fabric: fabricName}))
+	scrapes := make(chan struct{}, maxScrapes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { saved.serve(w, r, scrapes, fabricName) })
+}
+
+// serve answers a scrape, if the semaphore has room, with the sweep's series and those of others.
+func (s *sweep) serve(w http.ResponseWriter, r *http.Request, scrapes chan struct{}, fabricName string, others ...prometheus.Collector) {
 	select {
-	case e.scrapes <- struct{}{}:
-		defer func() { <-e.scrapes }()
+	case scrapes <- struct{}{}:
+		defer func() { <-scrapes }()
 	default:
 		http.Error(w, fmt.Sprintf("%d scrapes are already running", maxScrapes), http.StatusServiceUnavailable)
 		return
 	}
-	last := e.last.Load()
 	registry := prometheus.NewRegistry()
-	prometheus.WrapRegistererWith(prometheus.Labels{"fabric": e.config.Fabric}, registry).
-		MustRegister(NewCollector(e.service), prometheus.CollectorFunc(last.collect))
+	prometheus.WrapRegistererWith(prometheus.Labels{"fabric": fabricName}, registry).
+		MustRegister(append(others, prometheus.CollectorFunc(s.collect))...)
 	families, err := registry.Gather()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -94,7 +113,7 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, family := range families {
 		_, _ = expfmt.MetricFamilyToText(out, family)
 	}
-	if writeLinks(out, last.ends) == nil {
+	if writeLinks(out, s.ends) == nil {
 		_ = out.Flush()
 	}
 }

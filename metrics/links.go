@@ -5,122 +5,134 @@ import (
 	"slices"
 	"time"
 
-	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/pm"
 )
 
-// A portID identifies a port from one sweep to the next. The zero value is an unknown port.
+// A portID identifies a port from one snapshot to the next. The zero value is an unknown port.
 type portID struct {
 	node   mad.GUID
 	number uint8
 }
 
-func idOf(p *fabric.Port) portID { return portID{p.Node.GUID, p.Number} }
+func idOf(p *snapshot.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
 
-func (id portID) in(topology *fabric.Topology) *fabric.Port {
-	if n := topology.Node(id.node); n != nil {
+func (id portID) compare(other portID) int {
+	return cmp.Or(cmp.Compare(id.node, other.node), cmp.Compare(id.number, other.number))
+}
+
+// A nodeIndex has the nodes of a snapshot by GUID.
+type nodeIndex map[mad.GUID]*snapshot.Node
+
+// reported returns the port if the snapshot knows its state.
+func (nodes nodeIndex) reported(id portID) *snapshot.Port {
+	if p := nodes.port(id); p != nil && p.State != 0 {
+		return p
+	}
+	return nil
+}
+
+func (nodes nodeIndex) port(id portID) *snapshot.Port {
+	if n := nodes[id.node]; n != nil {
 		return n.Port(int(id.number))
 	}
 	return nil
 }
 
-// A cable is what is remembered of a link, as seen from its near end.
+// A cable is what is remembered of a link, as seen from its near end, so that its series keep their labels when it fails.
 type cable struct {
 	near, far         portID
 	nearName, farName string
 	lastLinked        time.Time
 }
 
-// A linkEnd is one end of a cable in one sweep.
-type linkEnd struct {
-	cable
-	labels     string        // as they are written
-	state      mad.PortState // zero if unknown
-	rate, best wire.LinkRate
-	lid        mad.LID // of its counters, or 0 if they are out of reach
-	read       bool
-	counters   pm.Counters
-}
-
-// linkEnds lists the ends that have a link now, and those of earlier sweeps that are still missed.
-func (e *Exporter) linkEnds(topology *fabric.Topology, earlier []linkEnd, now time.Time) []linkEnd {
-	cables := make(map[portID]cable, len(earlier))
-	for i := range earlier {
-		c := earlier[i].cable
-		if now.Sub(c.lastLinked) < e.config.ForgetAfter && !c.replaced(topology) {
-			cables[c.near] = c
-		}
-	}
-	for _, n := range topology.Nodes {
-		for number := 1; number <= n.NumPorts(); number++ {
-			p := n.Port(number)
-			if p.Peer == nil && p.State <= mad.PortDown && p != topology.Origin {
-				continue
-			}
-			c := cables[idOf(p)] // a silent neighbour keeps the labels that it had
-			c.near, c.nearName, c.lastLinked = idOf(p), cmp.Or(e.name(n), c.nearName), now
-			if p.Peer != nil {
-				c.far, c.farName = idOf(p.Peer), cmp.Or(e.name(p.Peer.Node), c.farName)
-			}
-			cables[c.near] = c
-		}
-	}
-	ends := make([]linkEnd, 0, len(cables))
-	for _, c := range cables {
-		ends = append(ends, c.observe(topology, e.config.Fabric))
-	}
-	slices.SortFunc(ends, func(a, b linkEnd) int {
-		return cmp.Or(cmp.Compare(a.near.node, b.near.node), cmp.Compare(a.near.number, b.near.number))
-	})
-	return ends
-}
-
-func (e *Exporter) name(n *fabric.Node) string { return e.config.Names.Name(n.GUID, n.Description) }
-
 // replaced reports whether either end now leads somewhere else.
-func (c cable) replaced(topology *fabric.Topology) bool {
+func (c cable) replaced(nodes nodeIndex) bool {
 	leadsElsewhere := func(from, to portID) bool {
-		p := from.in(topology)
+		p := nodes.port(from)
 		return p != nil && p.Peer != nil && idOf(p.Peer) != to
 	}
 	return leadsElsewhere(c.near, c.far) || leadsElsewhere(c.far, c.near)
 }
 
-// observe reads the link from its near end or, if that is out of sight, from its far end.
-func (c cable) observe(topology *fabric.Topology, fabricName string) linkEnd {
-	end := linkEnd{cable: c, labels: c.labels(fabricName)}
-	near, far := c.near.reportedIn(topology), c.far.reportedIn(topology)
-	if witness := cmp.Or(near, far); witness != nil {
-		end.state, end.rate = witness.State, witness.Rate
-	}
-	if near != nil && far != nil {
-		end.best = bestShared(near.Supported, far.Supported)
-	}
-	if near != nil && passesQP1(near) && (topology.Origin == nil || passesQP1(topology.Origin)) {
-		end.lid = near.EndPort().LID
-	}
-	return end
+// A linkEnd joins the labels of a cable's end to the ports of one snapshot.
+type linkEnd struct {
+	cable
+	labels     string         // as they are written
+	port, peer *snapshot.Port // nil if out of sight
 }
 
-// reportedIn returns the port if it gave its own state. An adapter's port that
-// the sweep did not arrive at only seems to be down.
-func (id portID) reportedIn(topology *fabric.Topology) *fabric.Port {
-	p := id.in(topology)
-	if p == nil || p.State == 0 || p.Node.Type != wire.NodeSwitch && p.Peer == nil && p != topology.Origin {
-		return nil
+// linkEnds lists the ends that have a link in s, and those of earlier sweeps that are still missed, in order.
+func linkEnds(s *snapshot.Snapshot, earlier []linkEnd, now time.Time, config ExporterConfig) []linkEnd {
+	nodes := make(nodeIndex, len(s.Nodes))
+	for _, n := range s.Nodes {
+		nodes[n.Info.NodeGUID] = n
 	}
-	return p
+	cables := make(map[portID]cable, len(earlier))
+	for i := range earlier {
+		if c := earlier[i].cable; now.Sub(c.lastLinked) < config.ForgetAfter && !c.replaced(nodes) {
+			cables[c.near] = c
+		}
+	}
+	for p := range s.Ports() {
+		if !p.HasLink() && p != s.Origin {
+			continue
+		}
+		c := cables[idOf(p)] // a silent neighbour keeps the labels that it had
+		c.near, c.nearName, c.lastLinked = idOf(p), cmp.Or(p.Node.Name(), c.nearName), now
+		if p.Peer != nil {
+			c.far, c.farName = idOf(p.Peer), cmp.Or(p.Peer.Node.Name(), c.farName)
+		}
+		cables[c.near] = c
+	}
+	ends := make([]linkEnd, 0, len(cables))
+	for _, c := range cables {
+		ends = append(ends, linkEnd{c, c.labels(config.Fabric), nodes.reported(c.near), nodes.reported(c.far)})
+	}
+	slices.SortFunc(ends, func(a, b linkEnd) int { return a.near.compare(b.near) })
+	return ends
 }
 
-// passesQP1 reports whether p's node can exchange general MADs. A switch answers for its down ports too.
-func passesQP1(p *fabric.Port) bool {
-	return p.Node.Type == wire.NodeSwitch || p.State == mad.PortActive
+// state is the link's by its near end or, if that is out of sight, by its far end. It is zero if both are.
+func (e *linkEnd) state() mad.PortState {
+	if witness := cmp.Or(e.port, e.peer); witness != nil {
+		return witness.State
+	}
+	return 0
 }
 
-// bestShared returns the narrower width at the slower speed, or zero if either rate is unknown.
-func bestShared(a, b wire.LinkRate) wire.LinkRate {
+func (e *linkEnd) rate() wire.LinkRate {
+	if witness := cmp.Or(e.port, e.peer); witness != nil {
+		return witness.Rate
+	}
+	return wire.LinkRate{}
+}
+
+// supportedRate returns the narrower width at the slower speed, or zero if either end's is unknown.
+func (e *linkEnd) supportedRate() wire.LinkRate {
+	if e.port == nil || e.peer == nil {
+		return wire.LinkRate{}
+	}
+	a, b := e.port.Supported, e.peer.Supported
 	mixes := []wire.LinkRate{a, b, {Width: a.Width, Speed: b.Speed}, {Width: b.Width, Speed: a.Speed}}
 	return slices.MinFunc(mixes, func(x, y wire.LinkRate) int { return cmp.Compare(x.Mbps(), y.Mbps()) })
+}
+
+func (e *linkEnd) isSlow() (slow, known bool) {
+	if e.port == nil {
+		return false, false
+	}
+	expected, slow := analysis.ExpectedRate(e.port)
+	return slow, expected != wire.LinkRate{}
+}
+
+// counters returns nil if they were not read.
+func (e *linkEnd) counters() *pm.Counters {
+	if e.port == nil {
+		return nil
+	}
+	return e.port.Counters
 }

@@ -3,7 +3,6 @@ package metrics
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -11,7 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -28,24 +28,25 @@ var (
 	sweepGapsDesc     = describe("sweep_gaps", "Ports whose state, neighbour or counters the last sweep could not read.", "stage")
 	saUpDesc          = describe("sa_up", "Whether the SA answered in the last sweep.")
 	saLatencyDesc     = describe("sa_latency_seconds", "Time that the SA took to give its ClassPortInfo.")
-	masterDesc        = describe("sm_master", "Whether a subnet manager that the SA knows is master.", "port_guid", "lid")
+	masterDesc        = describe("sm_master", "Whether a subnet manager is master.", "port_guid", "lid")
+	mastersDesc       = describe("sm_masters", "Subnet managers that say that they are master.")
 )
 
-// A snapshot is the outcome of a sweep. It never changes once scrapes can see it.
-type snapshot struct {
+// A sweep is what one reading of the subnet exports. It never changes once scrapes can see it.
+type sweep struct {
 	sweeps, failures          uint64
-	finished                  time.Time
+	finished                  time.Time // zero for a topology file
 	duration                  time.Duration
 	failed                    bool
-	topologyGaps, counterGaps int
-	sa                        saHealth
+	snapshot                  *snapshot.Snapshot
+	topologyGaps, counterGaps []snapshot.Gap
+	sa                        *saHealth // nil for a file
 	ends                      []linkEnd
 }
 
 type saHealth struct {
-	up       bool
-	latency  time.Duration
-	managers map[mad.GUID]wire.SMInfoRecord
+	latency time.Duration
+	err     error
 }
 
 // Sweep reads the subnet once, after any sweep that is running. It fails only
@@ -55,23 +56,20 @@ func (e *Exporter) Sweep(ctx context.Context) error {
 	e.sweeping.Lock()
 	defer e.sweeping.Unlock()
 	last, start := e.last.Load(), time.Now()
-	next := &snapshot{sweeps: last.sweeps + 1, failures: last.failures}
+	next := &sweep{sweeps: last.sweeps + 1, failures: last.failures}
 
-	var saErr error
 	var probe sync.WaitGroup // so that a silent SA waits beside the silent nodes
-	probe.Go(func() { next.sa, saErr = e.probeSA(ctx) })
-	topology, gaps, err := e.discover(ctx)
-	if err != nil {
-		topology, next.failed = new(fabric.Topology), true
-		next.failures++
-	}
-	next.ends = e.linkEnds(topology, last.ends, start)
-	unread := e.readCounters(ctx, next.ends)
+	probe.Go(func() { next.sa = e.probeSA(ctx) })
+	s, managersErr, err := e.read(ctx)
 	probe.Wait()
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	next.topologyGaps, next.counterGaps = len(gaps), len(unread)
+	if err != nil {
+		s, next.failed = new(snapshot.Snapshot), true
+		next.failures++
+	}
+	next.fill(s, linkEnds(s, last.ends, start, e.config))
 	next.finished, next.duration = time.Now(), time.Since(start)
 	e.last.Store(next)
 
@@ -80,99 +78,134 @@ func (e *Exporter) Sweep(ctx context.Context) error {
 	if err != nil && !last.failed {
 		log.ErrorContext(ctx, "the sweep failed", "error", err)
 	}
-	if saErr != nil && (last.sa.managers != nil || last.sweeps == 0) {
-		log.WarnContext(ctx, "the SA cannot be read", "error", saErr)
+	if next.sa.err != nil && (last.sa == nil || last.sa.err == nil) {
+		log.WarnContext(ctx, "the SA cannot be read", "error", next.sa.err)
 	}
-	if len(gaps) > last.topologyGaps {
+	if managersErr != nil && (last.snapshot == nil || last.snapshot.Parts.Has(snapshot.Managers)) {
+		log.WarnContext(ctx, "the subnet managers cannot be listed", "error", managersErr)
+	}
+	if gaps := next.topologyGaps; len(gaps) > len(last.topologyGaps) {
 		log.WarnContext(ctx, "the topology has gaps", "count", len(gaps), "first", gaps[0].Error())
 	}
-	if len(unread) > last.counterGaps {
-		log.WarnContext(ctx, "counters cannot be read", "ports", len(unread), "first", unread[0])
+	if gaps := next.counterGaps; len(gaps) > len(last.counterGaps) {
+		log.WarnContext(ctx, "counters cannot be read", "ports", len(gaps), "first", gaps[0].Error())
 	}
 	return err
 }
 
-// discover sweeps by directed route, or asks the SA if the port has no QP0.
-func (e *Exporter) discover(ctx context.Context) (*fabric.Topology, []fabric.Gap, error) {
-	survey, err := fabric.Discover(ctx, qp0.NewClient(e.service, e.config.QP0), fabric.DiscoverConfig{Window: e.config.SMPWindow})
-	if err == nil {
-		return survey.Topology, survey.Gaps, nil
-	}
-	if !errors.Is(err, errors.ErrUnsupported) {
-		return nil, nil, err
-	}
-	client, err := sa.NewClient(ctx, e.service, e.config.SA)
-	if err != nil {
-		return nil, nil, err
-	}
-	topology, err := fabric.FromSA(ctx, client)
-	return topology, nil, err
-}
-
-func (e *Exporter) probeSA(ctx context.Context) (saHealth, error) {
-	client, err := sa.NewClient(ctx, e.service, e.config.SA)
-	if err != nil {
-		return saHealth{}, err
-	}
-	start := time.Now()
-	if _, err := client.Info(ctx); err != nil {
-		return saHealth{}, err
-	}
-	health := saHealth{up: true, latency: time.Since(start)}
-	managers := map[mad.GUID]wire.SMInfoRecord{}
-	for record, err := range sa.Table[wire.SMInfoRecord](ctx, client) {
+// read sweeps by directed route, or asks the SA if the port has no QP0. It fails only without a topology.
+func (e *Exporter) read(ctx context.Context) (s *snapshot.Snapshot, managersErr, err error) {
+	config := collect.Config{Parts: snapshot.Counters, Names: e.config.Names, Window: e.config.SMPWindow}
+	smps := qp0.NewClient(e.service, e.config.QP0)
+	s, _, err = collect.Cabling(ctx, smps, config)
+	switch {
+	case err == nil:
+		managersErr = collect.Managers(ctx, smps, s, config)
+	case errors.Is(err, errors.ErrUnsupported):
+		client, err := sa.NewClient(ctx, e.service, e.config.SA)
 		if err != nil {
-			return health, fmt.Errorf("list the subnet managers: %w", err)
+			return nil, nil, err
 		}
-		managers[record.GUID] = record
+		if s, err = collect.CablingFromSA(ctx, client, config); err != nil {
+			return nil, nil, err
+		}
+		managersErr = collect.ManagersFromSA(ctx, client, s)
+	default:
+		return nil, nil, err
 	}
-	health.managers = managers
-	return health, nil
+	e.readCounters(ctx, s)
+	return s, managersErr, nil
 }
 
-// readCounters fills in the counters of the ends that have an address, and
-// returns an error for each that failed. A node that discovery found silent has
-// none, so it is not waited for twice.
-func (e *Exporter) readCounters(ctx context.Context, ends []linkEnd) (unread []error) {
-	var ports []pm.Port
-	var asked []*linkEnd
-	for i := range ends {
-		if end := &ends[i]; end.lid != 0 {
-			ports, asked = append(ports, pm.Port{LID: end.lid, Number: end.near.number}), append(asked, end)
-		}
+// readCounters gives each link end of s its counters or a gap, if the local port can ask at all.
+func (e *Exporter) readCounters(ctx context.Context, s *snapshot.Snapshot) {
+	if s.Origin != nil && !s.Origin.Node.IsSwitch() && s.Origin.State != mad.PortActive {
+		return
 	}
 	// A new client each time, as LIDs and the P_Key index may have changed.
 	client, err := pm.NewClient(ctx, e.service)
-	if err != nil {
-		return slices.Repeat([]error{err}, len(ports))
+	if err == nil {
+		err = collect.Counters(ctx, client, s, collect.Config{Parts: snapshot.Counters})
 	}
-	for i, result := range client.ReadAll(ctx, ports, pm.ReadConfig{}) {
-		if result.Err != nil {
-			unread = append(unread, result.Err)
-		} else {
-			asked[i].counters, asked[i].read = result.Counters, true
+	if err == nil {
+		return
+	}
+	s.Gaps = slices.DeleteFunc(s.Gaps, func(g snapshot.Gap) bool { return g.Missing == snapshot.ItemCounters })
+	for p := range s.Ports() {
+		if p.HasLink() && p.Counters == nil {
+			s.Gaps = append(s.Gaps, snapshot.Gap{Port: p, Missing: snapshot.ItemCounters, Err: err})
 		}
 	}
-	return unread
+}
+
+func (e *Exporter) probeSA(ctx context.Context) *saHealth {
+	client, err := sa.NewClient(ctx, e.service, e.config.SA)
+	if err != nil {
+		return &saHealth{err: err}
+	}
+	start := time.Now()
+	_, err = client.Info(ctx)
+	return &saHealth{time.Since(start), err}
+}
+
+// fill takes a snapshot and its link ends, and sorts its gaps by stage.
+func (s *sweep) fill(from *snapshot.Snapshot, ends []linkEnd) {
+	s.snapshot, s.ends = from, ends
+	for _, gap := range from.Gaps {
+		switch gap.Missing {
+		case snapshot.ItemNeighbour, snapshot.ItemDescription, snapshot.ItemSwitchInfo, snapshot.ItemPortInfo, snapshot.ItemMellanox:
+			s.topologyGaps = append(s.topologyGaps, gap)
+		case snapshot.ItemCounters:
+			id := idOf(gap.Port)
+			if _, exported := slices.BinarySearchFunc(ends, id, func(e linkEnd, id portID) int { return e.near.compare(id) }); exported {
+				s.counterGaps = append(s.counterGaps, gap)
+			}
+		default: // no series depends on it, but for a silent manager, whose sm_master is 0
+		}
+	}
 }
 
 // collect gives all but the series of links and ports.
-func (s *snapshot) collect(out chan<- prometheus.Metric) {
+func (s *sweep) collect(out chan<- prometheus.Metric) {
 	out <- counter(sweepsDesc, s.sweeps)
 	out <- counter(sweepFailuresDesc, s.failures)
-	out <- gauge(sweepAgeDesc, time.Since(s.finished).Seconds())
+	if !s.finished.IsZero() {
+		out <- gauge(sweepAgeDesc, time.Since(s.finished).Seconds())
+	}
 	if s.sweeps == 0 {
 		return
 	}
 	out <- gauge(sweepSuccessDesc, float64(oneIf(!s.failed)))
-	out <- gauge(sweepDurationDesc, s.duration.Seconds())
-	out <- gauge(sweepGapsDesc, float64(s.topologyGaps), "topology")
-	out <- gauge(sweepGapsDesc, float64(s.counterGaps), "counters")
-	out <- gauge(saUpDesc, float64(oneIf(s.sa.up)))
-	if s.sa.up {
-		out <- gauge(saLatencyDesc, s.sa.latency.Seconds())
+	if !s.finished.IsZero() {
+		out <- gauge(sweepDurationDesc, s.duration.Seconds())
 	}
-	for guid, manager := range s.sa.managers {
-		out <- gauge(masterDesc, float64(oneIf(manager.State == wire.SMMaster)), guid.String(), strconv.Itoa(int(manager.LID)))
+	out <- gauge(sweepGapsDesc, float64(len(s.topologyGaps)), "topology")
+	out <- gauge(sweepGapsDesc, float64(len(s.counterGaps)), "counters")
+	if s.sa != nil {
+		out <- gauge(saUpDesc, float64(oneIf(s.sa.err == nil)))
+		if s.sa.err == nil {
+			out <- gauge(saLatencyDesc, s.sa.latency.Seconds())
+		}
 	}
+	if s.snapshot.Parts.Has(snapshot.Managers) {
+		collectManagers(out, s.snapshot.Managers)
+	}
+}
+
+func collectManagers(out chan<- prometheus.Metric, managers []snapshot.Manager) {
+	type labels struct {
+		guid mad.GUID
+		lid  mad.LID
+	}
+	isMaster := map[labels]bool{} // a repeated series would fail the whole scrape
+	var masters uint64
+	for _, m := range managers {
+		master, key := m.Info != nil && m.Info.State == wire.SMMaster, labels{m.Port.GUID, m.Port.LID}
+		isMaster[key] = isMaster[key] || master
+		masters += oneIf(master)
+	}
+	for key, master := range isMaster {
+		out <- gauge(masterDesc, float64(oneIf(master)), key.guid.String(), strconv.Itoa(int(key.lid)))
+	}
+	out <- gauge(mastersDesc, float64(masters))
 }

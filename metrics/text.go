@@ -21,17 +21,26 @@ type linkFamily struct {
 
 var linkFamilies = []linkFamily{
 	{"madstack_link_up", "gauge", "Whether the link is known to be Active.",
-		func(e *linkEnd) (uint64, bool) { return oneIf(e.state == mad.PortActive), true }},
+		func(e *linkEnd) (uint64, bool) { return oneIf(e.state() == mad.PortActive), true }},
 	{"madstack_link_state", "gauge", "State of the link: 0 unknown, 1 Down, 2 Init, 3 Armed, 4 Active.",
-		func(e *linkEnd) (uint64, bool) { return uint64(e.state), true }},
+		func(e *linkEnd) (uint64, bool) { return uint64(e.state()), true }},
 	{"madstack_link_rate_bytes_per_second", "gauge", "Nominal rate of the link, or 0 while it is down.",
 		func(e *linkEnd) (uint64, bool) {
-			return uint64(e.rate.Mbps()) * bytesPerMegabit, e.rate.Mbps() > 0 || e.state == mad.PortDown
+			mbps := e.rate().Mbps()
+			return uint64(mbps) * bytesPerMegabit, mbps > 0 || e.state() == mad.PortDown
 		}},
 	{"madstack_link_supported_rate_bytes_per_second", "gauge", "Best nominal rate that both ends support.",
-		func(e *linkEnd) (uint64, bool) { return uint64(e.best.Mbps()) * bytesPerMegabit, e.best.Mbps() > 0 }},
+		func(e *linkEnd) (uint64, bool) {
+			mbps := e.supportedRate().Mbps()
+			return uint64(mbps) * bytesPerMegabit, mbps > 0
+		}},
+	{"madstack_link_slow", "gauge", "Whether the link runs below what both ends support, by the rule of madtool check.",
+		func(e *linkEnd) (uint64, bool) {
+			slow, known := e.isSlow()
+			return oneIf(slow), known
+		}},
 	{"madstack_port_read_success", "gauge", "Whether the last sweep read the port's counters.",
-		func(e *linkEnd) (uint64, bool) { return oneIf(e.read), true }},
+		func(e *linkEnd) (uint64, bool) { return oneIf(e.counters() != nil), true }},
 	portCounter(pm.XmitBytes, "xmit_bytes", "Data sent."),
 	portCounter(pm.RcvBytes, "rcv_bytes", "Data received."),
 	portCounter(pm.XmitPackets, "xmit_packets", "Packets sent."),
@@ -58,7 +67,12 @@ var linkFamilies = []linkFamily{
 
 func portCounter(counter pm.Counter, name, help string) linkFamily {
 	return linkFamily{"madstack_port_" + name + "_total", "counter", help,
-		func(e *linkEnd) (uint64, bool) { return e.counters.Value(counter) }}
+		func(e *linkEnd) (uint64, bool) {
+			if c := e.counters(); c != nil {
+				return c.Value(counter)
+			}
+			return 0, false
+		}}
 }
 
 // writeLinks streams the series of links and ports, with no allocation for a sample.
@@ -81,7 +95,7 @@ func writeLinks(out *bufio.Writer, ends []linkEnd) error {
 	for _, counter := range pm.AllCounters() {
 		label := `,counter="` + counter.String() + `"`
 		for i := range ends {
-			if ends[i].counters.Saturated(counter) {
+			if c := ends[i].counters(); c != nil && c.Saturated(counter) {
 				line = appendSample(line[:0], saturated, ends[i].labels, label, 1)
 				if _, err := out.Write(line); err != nil {
 					return err
