@@ -12,6 +12,7 @@ import (
 
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/sim"
+	"github.com/madstack/madstack/fabric/snapshot"
 )
 
 const (
@@ -22,16 +23,20 @@ const (
 // StartSim brings up the subnet that --sim describes.
 func (a *App) StartSim(ctx context.Context, names fabric.NameMap, withSM bool) (f *sim.Fabric, err error) {
 	subnet := a.Options.Sim
-	topology, err := loadTopology(subnet, a.FileWarnings())
+	topology, saved, err := loadSubnet(subnet, a.FileWarnings())
 	if err != nil {
 		return nil, err
 	}
 	topology.Names = names
 	a.noteUnreachable(topology)
-	if withSM {
-		f, err = sim.Start(ctx, topology, a.Options.agents.simConfig())
-	} else {
-		f, err = sim.New(topology, a.Options.agents.simConfig())
+	switch config := a.Options.agents.simConfig(); {
+	case saved != nil:
+		saved.SetNames(names)
+		return a.restoreSim(ctx, saved, config, withSM)
+	case withSM:
+		f, err = sim.Start(ctx, topology, config)
+	default:
+		f, err = sim.New(topology, config)
 	}
 	if err != nil || subnet != demoSubnet {
 		return f, err
@@ -42,18 +47,40 @@ func (a *App) StartSim(ctx context.Context, names fabric.NameMap, withSM bool) (
 	return f, nil
 }
 
-func loadTopology(subnet string, warnings fabric.ReadOption) (*fabric.Topology, error) {
+func (a *App) restoreSim(ctx context.Context, saved *snapshot.Snapshot, config sim.Config, withSM bool) (*sim.Fabric, error) {
+	if len(saved.Gaps) > 0 {
+		a.Notef("%s is incomplete (gaps: %d), so what it lacks is simulated as at power-on", a.Options.Sim, len(saved.Gaps))
+	}
+	if !withSM {
+		return sim.NewFromSnapshot(saved, config)
+	}
+	if !saved.Parts.Has(snapshot.Forwarding) {
+		a.Notef("%s lacks the routes, so a simulated subnet manager brings the subnet up anew", a.Options.Sim)
+	}
+	return sim.StartFromSnapshot(ctx, saved, config)
+}
+
+// loadSubnet also returns a snapshot, if the subnet is one that was read from a fabric.
+func loadSubnet(subnet string, warnings fabric.ReadOption) (*fabric.Topology, *snapshot.Snapshot, error) {
 	if subnet == demoSubnet {
-		return sim.Demo(), nil
+		return sim.Demo(), nil, nil
 	}
 	if shape, ok := strings.CutPrefix(subnet, fatTreePrefix); ok {
-		return fatTree(shape)
+		topology, err := fatTree(shape)
+		return topology, nil, err
 	}
-	topology, err := fabric.ReadFile(subnet, warnings)
+	saved, err := fabric.Load(subnet, warnings)
 	if _, opened := errors.AsType[*fabric.ParseError](err); !opened && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; --sim takes demo, fattree:RADIX,PODS or a topology file", err)
+		err = fmt.Errorf("%w; --sim takes demo, fattree:RADIX,PODS or a topology file or snapshot", err)
 	}
-	return topology, err
+	if err != nil {
+		return nil, nil, err
+	}
+	topology, err := fabric.FromSnapshot(saved)
+	if saved.Source == snapshot.FromFile {
+		return topology, nil, err
+	}
+	return topology, saved, err
 }
 
 func fatTree(shape string) (*fabric.Topology, error) {

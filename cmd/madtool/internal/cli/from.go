@@ -84,7 +84,7 @@ func age(d time.Duration) string {
 // noteLacking says what a live run would have read that the file does not hold.
 func (a *App) noteLacking(s *snapshot.Snapshot, wanted collect.Config) {
 	if lacking := wanted.Parts &^ s.Parts; lacking != 0 {
-		a.Notef("%s lacks the %s", a.Options.From, partNames(lacking))
+		a.Notef("%s lacks the %s", a.Options.From, PartNames(lacking))
 	}
 	if wanted.Interval == 0 || s.Parts&snapshot.Counters == 0 {
 		return

@@ -62,7 +62,7 @@ func (o *Options) register(root *cobra.Command) {
 	f := root.PersistentFlags()
 	f.StringVarP(&o.Local.Device, "ca", "C", "", "use the local adapter `NAME` [$MADTOOL_CA]")
 	f.Uint8VarP(&o.Local.Port, "port", "P", 0, "use the local port `NUMBER` [$MADTOOL_PORT]")
-	f.StringVar(&o.Sim, "sim", "", "simulate a `SUBNET`: demo, fattree:RADIX,PODS or a topology file [$MADTOOL_SIM]")
+	f.StringVar(&o.Sim, "sim", "", "simulate a `SUBNET`: demo, fattree:RADIX,PODS, a snapshot or a topology file [$MADTOOL_SIM]")
 	f.StringVar(&o.ibsim, "ibsim", "", "use the running ibsim whose socket prefix is `NAME` [$MADTOOL_IBSIM]")
 	f.StringVar(&o.From, "from", "", "answer from a `FILE`, a snapshot or a topology file, and simulate nothing")
 	f.StringVar(&o.host, "host", "", "attach to this simulated `NODE` [$SIM_HOST]")

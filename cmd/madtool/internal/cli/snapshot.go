@@ -49,7 +49,7 @@ func (a *App) SnapshotOf(ctx context.Context, t *Target, config collect.Config) 
 // NoteSimulated is for a command that shows parts. If they are routes or counters that
 // --sim made up for a file, which could pass for those of the real fabric, it says so once.
 func (a *App) NoteSimulated(parts snapshot.Parts) {
-	subnet, invented := a.Options.Sim, partNames(parts&(snapshot.Forwarding|snapshot.Counters))
+	subnet, invented := a.Options.Sim, PartNames(parts&(snapshot.Forwarding|snapshot.Counters))
 	if subnet == "" || subnet == demoSubnet || strings.HasPrefix(subnet, fatTreePrefix) || invented == "" || a.notedSimulated {
 		return
 	}
@@ -57,8 +57,8 @@ func (a *App) NoteSimulated(parts snapshot.Parts) {
 	a.Notef("the %s are simulated; for those that the fabric had, use --from with a file that \"madtool snapshot\" saved", invented)
 }
 
-// partNames lists parts as a sentence does.
-func partNames(parts snapshot.Parts) string {
+// PartNames lists parts as a sentence does.
+func PartNames(parts snapshot.Parts) string {
 	var names []string
 	for _, part := range []struct {
 		snapshot.Parts

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/metrics"
 )
 
@@ -25,7 +27,8 @@ func Exporter(a *cli.App) *cobra.Command {
 		Short: "Serve the subnet's links, counters and SA health to Prometheus",
 		Long: `Serve the subnet's links, counters and SA health at /metrics, until Ctrl-C or SIGTERM.
 
-It sweeps in the background, so a scrape sends no MAD. See docs/metrics.md.`,
+It sweeps in the background, so a scrape sends no MAD. With --from it serves
+the file's values. See docs/metrics.md.`,
 		Example: `  madtool --sim demo exporter &
   curl http://` + defaultExporterAddress + `/metrics
   madtool -C mlx5_0 exporter --fabric compute --listen :9683`,
@@ -44,7 +47,12 @@ It sweeps in the background, so a scrape sends no MAD. See docs/metrics.md.`,
 			defer listener.Close()
 			config.QP0.MKey, config.SA.SMKey = a.Options.MKey, a.Options.SMKey
 			config.Logger = slog.New(slog.NewTextHandler(a.Stderr, nil))
-			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return export(cmd.Context(), t, listener, config) })
+			return a.WithTarget(cmd.Context(), func(t *cli.Target) error {
+				if t.Saved != nil {
+					return exportSaved(cmd.Context(), a, t, listener, config)
+				}
+				return export(cmd.Context(), t, listener, config)
+			})
 		},
 	}
 	f := cmd.Flags()
@@ -73,6 +81,17 @@ func export(ctx context.Context, t *cli.Target, listener net.Listener, config me
 		}
 		return exporter.Run(ctx)
 	})
+}
+
+// exportSaved serves the file of --from until it is interrupted.
+func exportSaved(ctx context.Context, a *cli.App, t *cli.Target, listener net.Listener, config metrics.ExporterConfig) error {
+	s, err := a.SnapshotOf(ctx, t, collect.Config{Parts: snapshot.Managers | snapshot.Counters})
+	if err != nil {
+		return err
+	}
+	handler := metrics.NewSnapshotHandler(s, config.Fabric)
+	config.Logger.InfoContext(ctx, "ready", "url", metricsURL(listener))
+	return metrics.Serve(ctx, listener, handler)
 }
 
 func listenForScrapes(flag, address string) (net.Listener, error) {
