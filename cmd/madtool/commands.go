@@ -22,6 +22,7 @@ func rootCommand(a *cli.App) *cobra.Command {
 		fabriccmd.Counters(a),
 		fabriccmd.Diff(a),
 		fabriccmd.Discover(a),
+		fabriccmd.Routes(a),
 		fabriccmd.Snapshot(a),
 		fabriccmd.Trace(a),
 		sacmd.Bench(a),

@@ -32,6 +32,9 @@ func (a *App) openSaved(ctx context.Context, t *Target) error {
 		return fmt.Errorf("--from: %w", err)
 	}
 	s.SetNames(t.Names)
+	if err := a.readTables(ctx, s); err != nil {
+		return err
+	}
 	t.Saved, t.Names = s, fabric.NameMap{}
 	for _, n := range s.Nodes {
 		if n.MappedName != "" {

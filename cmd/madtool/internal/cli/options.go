@@ -30,6 +30,7 @@ type Options struct {
 	Sim    string
 	ibsim  string
 	From   string
+	tables string
 	host   string
 	Faults *fault.Config // nil without --faults
 	agents agentOptions
@@ -65,6 +66,7 @@ func (o *Options) register(root *cobra.Command) {
 	f.StringVar(&o.Sim, "sim", "", "simulate a `SUBNET`: demo, fattree:RADIX,PODS, a snapshot or a topology file [$MADTOOL_SIM]")
 	f.StringVar(&o.ibsim, "ibsim", "", "use the running ibsim whose socket prefix is `NAME` [$MADTOOL_IBSIM]")
 	f.StringVar(&o.From, "from", "", "answer from a `FILE`, a snapshot or a topology file, and simulate nothing")
+	f.StringVar(&o.tables, "tables", "", "with --from, take the forwarding tables from this `FILE` of dump_fts, ibroute or OpenSM")
 	f.StringVar(&o.host, "host", "", "attach to this simulated `NODE` [$SIM_HOST]")
 	f.Func("faults", "give a simulated link these `FAULTS`: drop=0.05,dup=0.05,reorder=0.05,delay=2ms,seed=1", func(text string) error {
 		faults, err := fault.Parse(text)
@@ -108,6 +110,10 @@ func (o *Options) resolve(flags *pflag.FlagSet) (err error) {
 		return errors.New("--host names a simulated node, so it needs --sim or --ibsim")
 	case o.Faults != nil && !o.Simulated():
 		return errors.New("--faults is for simulated links, so it needs --sim or --ibsim")
+	case flags.Changed("tables") && o.tables == "":
+		return errors.New("--tables is empty")
+	case o.tables != "" && o.From == "":
+		return errors.New("--tables adds forwarding tables to a saved fabric, so it needs --from")
 	case o.From != "" && o.Pcap != "":
 		return errors.New("--pcap records MADs, and --from sends none")
 	case o.From != "" && o.ShowKeys:
