@@ -2,7 +2,9 @@ package mad
 
 import (
 	"sync"
+	"time"
 
+	"github.com/madstack/madstack/internal/alarm"
 	"github.com/madstack/madstack/internal/ring"
 )
 
@@ -18,6 +20,10 @@ type lockedBacklog struct {
 	lanes map[peer]*lane
 	turns ring.Queue[*lane] // those with a request waiting
 	spare []*lane
+
+	throttle throttle
+	clock    *alarm.Clock[timed]
+	roundEnd alarm.Alarm[timed] // set while the throttle is on
 }
 
 // A lane is one peer's requests.
@@ -27,18 +33,24 @@ type lane struct {
 	running int
 }
 
-func newBacklog(lock sync.Locker, limit, workers int, inOrder bool) *lockedBacklog {
-	return &lockedBacklog{
+func newBacklog(lock sync.Locker, clock *alarm.Clock[timed], limit, workers int, inOrder bool) *lockedBacklog {
+	b := &lockedBacklog{
 		room: newQuota("another request", "Backlog", limit), inOrder: inOrder, idle: workers,
 		changed: sync.Cond{L: lock}, lanes: map[peer]*lane{},
+		throttle: throttle{usage: map[peer]usage{}}, clock: clock,
 	}
+	b.roundEnd.Owner = b
+	return b
 }
 
 // add queues a request that room has allowed.
-func (b *lockedBacklog) add(from peer, request *Request) {
+func (b *lockedBacklog) add(from peer, request *Request, now time.Time) {
 	b.room.take(from, 1)
 	if b.inOrder {
 		from = 0
+	}
+	if b.throttle.arrived(from, now) {
+		b.clock.Set(&b.roundEnd, now.Add(roundTime))
 	}
 	l := b.lanes[from]
 	if l == nil {
@@ -57,11 +69,27 @@ func (b *lockedBacklog) add(from peer, request *Request) {
 	}
 }
 
+// expireIn ends a round of the throttle.
+func (b *lockedBacklog) expireIn(e *lockedEngine) {
+	if b.throttle.nextRound(e.now) {
+		b.clock.Set(&b.roundEnd, e.now.Add(roundTime))
+	}
+	if b.advance() {
+		b.changed.Signal()
+	}
+}
+
 // mayRun gives a peer another worker while it has fewer than are idle. A lone peer thus gets half of them.
-func (b *lockedBacklog) mayRun(l *lane) bool { return l.running < b.idle }
+func (b *lockedBacklog) mayRun(l *lane) bool { return l.running < b.idle && !b.held(l) }
+
+// held reports whether a lane waits for the throttle. None does once the backlog
+// is an eighth full, which is half of a peer's share, lest a request be shed.
+func (b *lockedBacklog) held(l *lane) bool {
+	return b.throttle.holds(l.peer) && !b.closed && b.room.used <= min(b.room.limit/8, maxHeld)
+}
 
 // advance brings the next lane that may run to the front, and reports whether there is one.
-// It passes over running lanes alone, so over no more than there are workers.
+// It passes over running and held lanes alone, which are few.
 func (b *lockedBacklog) advance() bool {
 	for i := 0; i < b.turns.Len() && b.idle > 0; i++ {
 		if b.mayRun(*b.turns.Front()) {
@@ -86,6 +114,7 @@ func (b *lockedBacklog) await(request *Request) *lane {
 	if l.waiting.Len() > 0 {
 		b.turns.Push(l)
 	}
+	b.throttle.serving(l.peer, l.waiting.Len() > 0)
 	l.running++
 	b.idle--
 	b.room.give(peerOf(&request.From), 1)

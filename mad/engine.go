@@ -52,7 +52,7 @@ type lockedEngine struct {
 	lastSent       time.Time // when the transport last took a packet
 }
 
-// timed is a call or a transfer.
+// timed is a call, a transfer or a backlog.
 type timed interface{ expireIn(e *lockedEngine) }
 
 // A signal wakes one waiter, and remembers one wake-up that nobody awaited.

@@ -27,6 +27,9 @@ type Registration struct {
 // own. Peers take turns, and each has a share of the workers and of the
 // backlog; [Limits] says what becomes of a request past it.
 //
+// While a peer that asks little is active, one that floods is slowed to 32
+// requests a millisecond, so that its requests do not fill the port's queues.
+//
 // A port has one owner for each method: the error then wraps [ErrRouteTaken].
 // The ACKs for a long reply to a Set look like Gets, so with the first such
 // reply the service claims Get too, until a handler of its own wants it.
@@ -60,7 +63,7 @@ func (s *Service) enter(r *Registration, workers int, inOrder bool) error {
 		return e.err
 	}
 	r.ctx, r.cancel = context.WithCancel(s.lifetime)
-	r.backlog = newBacklog(&e.mu, s.config.Limits.Backlog, workers, inOrder)
+	r.backlog = newBacklog(&e.mu, e.clock, s.config.Limits.Backlog, workers, inOrder)
 	e.registrations = append(e.registrations, r)
 	for range workers {
 		r.workers.Go(r.work)

@@ -131,7 +131,7 @@ func (e *lockedEngine) dispatch(r *Registration, request *Request) {
 		}
 		e.stats.Handled++
 		e.requestBytes.take(from, longSize(message))
-		r.backlog.add(from, request)
+		r.backlog.add(from, request, e.now)
 	}
 }
 
