@@ -20,7 +20,7 @@ import (
 const umadHeader = "/usr/include/infiniband/umad.h"
 
 var debianPackages = map[string]string{
-	"ibsim": "ibsim-utils", "ibsim-run": "ibsim-utils", "opensm": "opensm", "osmtest": "opensm",
+	"ibdmchk": "ibutils", "ibsim": "ibsim-utils", "ibsim-run": "ibsim-utils", "opensm": "opensm", "osmtest": "opensm",
 	"saquery": "infiniband-diags", "smpquery": "infiniband-diags", "perfquery": "infiniband-diags",
 	"sminfo": "infiniband-diags", "ibnetdiscover": "infiniband-diags", "iblinkinfo": "infiniband-diags",
 	"ibtracert": "infiniband-diags", "ibroute": "infiniband-diags", "ibstat": "infiniband-diags",
