@@ -68,8 +68,14 @@ func (r *routedFabric) route() {
 	for _, n := range r.switches {
 		n.Forwarding = &snapshot.Table{Ports: slices.Repeat([]uint8{snapshot.NoRoute}, int(r.nextLID))}
 	}
+	inlets := make([][]inlet, len(r.switches))
+	for p := range r.Ports() {
+		if p.Peer != nil && p.Node.IsSwitch() && p.Peer.Node.IsSwitch() {
+			inlets[p.Peer.Node.Index] = append(inlets[p.Peer.Node.Index], inlet{p.Node.Index, p.Number})
+		}
+	}
 	for _, home := range r.switches {
-		exits := r.shortestExits(home)
+		exits := shortestExits(inlets, home.Index)
 		for i := range home.Ports {
 			end := home.Ports[i].Peer
 			if i == 0 {
@@ -87,20 +93,23 @@ func (r *routedFabric) route() {
 	}
 }
 
-func (r *routedFabric) shortestExits(home *snapshot.Node) [][]uint8 {
-	exits, distance := make([][]uint8, len(r.switches)), make([]int, len(r.switches))
-	distance[home.Index] = 1
-	for queue := []*snapshot.Node{home}; len(queue) > 0; queue = queue[1:] {
-		for i := range queue[0].Ports {
-			p, further := queue[0].Ports[i].Peer, distance[queue[0].Index]+1
-			if p == nil || !p.Node.IsSwitch() {
-				continue
+// An inlet is a port of another switch that leads to this one.
+type inlet struct {
+	from int
+	port uint8
+}
+
+func shortestExits(inlets [][]inlet, home int) [][]uint8 {
+	exits, distance := make([][]uint8, len(inlets)), make([]int, len(inlets))
+	distance[home] = 1
+	for queue := []int{home}; len(queue) > 0; queue = queue[1:] {
+		further := distance[queue[0]] + 1
+		for _, in := range inlets[queue[0]] {
+			if distance[in.from] == 0 {
+				distance[in.from], queue = further, append(queue, in.from)
 			}
-			if distance[p.Node.Index] == 0 {
-				distance[p.Node.Index], queue = further, append(queue, p.Node)
-			}
-			if distance[p.Node.Index] == further {
-				exits[p.Node.Index] = append(exits[p.Node.Index], p.Number)
+			if distance[in.from] == further {
+				exits[in.from] = append(exits[in.from], in.port)
 			}
 		}
 	}

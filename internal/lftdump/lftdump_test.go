@@ -2,6 +2,7 @@ package lftdump_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/lftdump"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
 
 // The samples are what the C tools and OpenSM wrote of a ring of five switches in ibsim.
@@ -136,6 +138,26 @@ func TestTheLIDThatTheCToolsLeaveOutIsUnread(t *testing.T) {
 	for lid, want := range map[mad.LID]bool{63: true, 64: false, 65: true} {
 		if _, read := tableOf(s, "sw0").Lookup(lid); read != want {
 			t.Errorf("the entry of LID %d is read: %v", lid, read)
+		}
+	}
+}
+
+func BenchmarkRead(b *testing.B) {
+	const switches, lids = 100, 2500
+	s := new(snapshot.Snapshot)
+	var dump strings.Builder
+	for guid := range mad.GUID(switches) {
+		s.AddNode(wire.NodeInfo{NodeType: wire.NodeSwitch, NumPorts: 36, NodeGUID: guid}, "").Ports[0].LID = 1
+		fmt.Fprintf(&dump, "Unicast lids [0-%d] of switch Lid 1 guid %v ('leaf'):\n", lids, guid)
+		for lid := 1; lid <= lids; lid++ {
+			fmt.Fprintf(&dump, "0x%04x %03d # Channel Adapter portguid 0x%016x: 'node%05d'\n", lid, lid%36, 0x100000+lid, lid)
+		}
+		fmt.Fprintln(&dump, lids, "lids dumped")
+	}
+	b.SetBytes(int64(dump.Len()))
+	for b.Loop() {
+		if _, err := lftdump.Read(strings.NewReader(dump.String()), "dump", s); err != nil {
+			b.Fatal(err)
 		}
 	}
 }
