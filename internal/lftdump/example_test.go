@@ -19,6 +19,6 @@ func ExampleRead() {
 0x0002 000
 2 lids dumped`
 	warnings, err := lftdump.Read(strings.NewReader(dump), "opensm-lfts.dump", s)
-	fmt.Println(leaf.Forwarding.Ports, warnings, err)
+	fmt.Printf("%d %q %v\n", leaf.Forwarding.Ports, warnings, err)
 	// Output: [255 7 0] [] <nil>
 }

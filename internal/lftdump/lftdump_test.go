@@ -35,8 +35,8 @@ func topology(t *testing.T, name string) *snapshot.Snapshot {
 	return topology.Snapshot()
 }
 
-func tableOf(s *snapshot.Snapshot, name string) *snapshot.Table {
-	return s.Nodes[slices.IndexFunc(s.Nodes, func(n *snapshot.Node) bool { return n.Name() == name })].Forwarding
+func tableOfSw0(s *snapshot.Snapshot) *snapshot.Table {
+	return s.Nodes[slices.IndexFunc(s.Nodes, func(n *snapshot.Node) bool { return n.Name() == "sw0" })].Forwarding
 }
 
 func TestEveryToolGivesTheSameTables(t *testing.T) {
@@ -59,7 +59,7 @@ func TestEveryToolGivesTheSameTables(t *testing.T) {
 			if err != nil || warnings != nil || !s.Parts.Has(snapshot.Forwarding) {
 				t.Fatalf("%s: got %q and %v", test.dump, warnings, err)
 			}
-			if got := tableOf(s, "sw0").Ports; !slices.Equal(got, test.sw0) {
+			if got := tableOfSw0(s).Ports; !slices.Equal(got, test.sw0) {
 				t.Errorf("%s: sw0 has %v, want %v", test.dump, got, test.sw0)
 			}
 		}
@@ -113,8 +113,8 @@ func TestDamagedDumps(t *testing.T) {
 		if !errors.Is(err, test.err) || !strings.Contains(strings.Join(warnings, "\n"), test.message) {
 			t.Errorf("with %q for %q: got %q, want %v and %q", test.new, test.old, warnings, test.err, test.message)
 		}
-		if (tableOf(s, "sw0") == nil) != (err != nil) {
-			t.Errorf("with %q for %q: the error is %v, and the table %v", test.new, test.old, err, tableOf(s, "sw0"))
+		if (tableOfSw0(s) == nil) != (err != nil) {
+			t.Errorf("with %q for %q: the error is %v, and the table %v", test.new, test.old, err, tableOfSw0(s))
 		}
 	}
 }
@@ -136,7 +136,7 @@ func TestTheLIDThatTheCToolsLeaveOutIsUnread(t *testing.T) {
 		t.Fatalf("got %q and %v", warnings, err)
 	}
 	for lid, want := range map[mad.LID]bool{63: true, 64: false, 65: true} {
-		if _, read := tableOf(s, "sw0").Lookup(lid); read != want {
+		if _, read := tableOfSw0(s).Lookup(lid); read != want {
 			t.Errorf("the entry of LID %d is read: %v", lid, read)
 		}
 	}
