@@ -1,15 +1,14 @@
 package fabric
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/madstack/madstack/internal/paced"
-	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/qp1/pm"
 )
@@ -17,7 +16,7 @@ import (
 // A Problem is a kind of [Finding]. Its value is its name in madtool's output.
 type Problem string
 
-// The problems that [Survey.Check] and [Compare] find, the gravest first.
+// Some of the problems that [Survey.Check] and [Compare] find. [analysis.Problem] lists them all.
 const (
 	NoMaster       Problem = "no_master"
 	SeveralMasters Problem = "several_masters"
@@ -32,11 +31,6 @@ const (
 	LinkErrors     Problem = "link_errors"
 )
 
-var bySeverity = []Problem{
-	NoMaster, SeveralMasters, DuplicateGUID, DuplicateLID, SilentNode, InactiveLink,
-	MissingCable, MovedCable, NewCable, SlowLink, LinkErrors,
-}
-
 // A Finding is one thing wrong with a fabric.
 type Finding struct {
 	Problem Problem
@@ -45,10 +39,6 @@ type Finding struct {
 	Port *Port
 	// Detail is a phrase for people. It may hold node descriptions, which are untrusted.
 	Detail string
-}
-
-func finding(problem Problem, port *Port, format string, args ...any) Finding {
-	return Finding{problem, port, fmt.Sprintf(format, args...)}
 }
 
 // CheckConfig sets up [Survey.Check]. Its zero value checks all but the cabling.
@@ -65,61 +55,85 @@ type CheckConfig struct {
 // Check looks for what is wrong with the surveyed fabric, and changes nothing
 // in it. It returns the gravest findings first, and none for a healthy fabric.
 // With an error the findings are those made until then.
+//
+// It leaves out the notes of [analysis.Check], which also says what was not examined.
+// A Survey that was made by hand has no routes, so its subnet managers are not asked.
 func (s *Survey) Check(ctx context.Context, smp *qp0.Client, counters *pm.Client, config CheckConfig) ([]Finding, error) {
-	findings := slices.Concat(s.checkGaps(), s.checkLIDs(), s.checkLinks())
-	if config.Against != nil {
-		findings = append(findings, s.checkCabling(config.Against)...)
+	if s.Topology == nil {
+		return nil, errors.New("check a survey: it has no topology")
 	}
-	managers, err := s.checkManagers(ctx, smp)
-	findings = append(findings, managers...)
+	found := s.snapshotToCheck()
+	var err error
+	if s.snapshot != nil {
+		err = collect.Managers(ctx, smp, found, collect.Config{Window: config.Window})
+	}
 	if err == nil {
-		var counted []Finding
-		counted, err = s.checkCounters(ctx, counters, config)
-		findings = append(findings, counted...)
+		err = readErrors(ctx, counters, found, config)
 	}
-	sortFindings(findings)
-	return findings, err
+	return s.judge(found, config.Against), err
 }
 
-func sortFindings(findings []Finding) {
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(bySeverity, a.Problem), slices.Index(bySeverity, b.Problem))
-	})
+func readErrors(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, config CheckConfig) error {
+	return collect.Counters(ctx, client, s, collect.Config{Parts: snapshot.Errors, Interval: config.Interval, Window: config.Window})
 }
 
-// isNodesFault tells a node that is silent or refuses from a failure on our side.
-func isNodesFault(err error) bool {
-	_, refused := errors.AsType[*mad.StatusError](err)
-	return refused || errors.Is(err, mad.ErrTimeout) && !errors.Is(err, paced.ErrFabricSilent)
-}
-
-func (s *Survey) checkGaps() (findings []Finding) {
-	for _, gap := range s.Gaps {
-		problem := SilentNode
-		if errors.Is(gap.Err, ErrDuplicateGUID) {
-			problem = DuplicateGUID
-		}
-		findings = append(findings, finding(problem, gap.Port, "%v", gap.Err))
-	}
-	return findings
-}
-
-func (s *Survey) checkLIDs() (findings []Finding) {
-	owners := map[mad.LID]*Port{}
-	for port := range s.EndPorts() {
-		reported := false
-		for lid := port.LID; port.LID.IsUnicast() && lid < port.LID+1<<port.LMC; lid++ {
-			if owner := owners[lid]; owner == nil {
-				owners[lid] = port
-			} else if !reported {
-				findings, reported = append(findings, finding(DuplicateLID, port, "LID %d is also on %s", lid, s.describe(owner))), true
+// snapshotToCheck returns a new snapshot of the survey, so that several checks can run at once.
+func (s *Survey) snapshotToCheck() *snapshot.Snapshot {
+	found := s.Topology.Snapshot()
+	copies := make(map[*Node]*snapshot.Node, len(s.Nodes))
+	for i, n := range s.Nodes {
+		copies[n] = found.Nodes[i]
+		for number := range n.Ports {
+			if read, p := s.twin(&n.Ports[number]), &copies[n].Ports[number]; read != nil {
+				p.Info, p.Mellanox, p.Path = read.Info, read.Mellanox, read.Path
 			}
 		}
 	}
-	return findings
+	if s.snapshot != nil {
+		found.Source = s.snapshot.Source
+	}
+	for _, gap := range s.Gaps {
+		if gap.Port == nil || copies[gap.Port.Node] == nil {
+			continue
+		}
+		missing := snapshot.Gap{Port: &copies[gap.Port.Node].Ports[gap.Port.Number], Missing: snapshot.ItemPortInfo, Err: gap.Err}
+		if behind, ok := gap.Err.(behindError); ok { //nolint:errorlint // only the outermost is the survey's own
+			missing.Missing, missing.Err = snapshot.ItemNeighbour, behind.error
+		}
+		found.Gaps = append(found.Gaps, missing)
+	}
+	return found
 }
 
-// describe names a port as a person would.
-func (t *Topology) describe(p *Port) string {
-	return fmt.Sprintf("%q port %d", t.Names.Name(p.Node.GUID, p.Node.Description), p.Number)
+// A behindError is the cause of a gap that is about the node behind its port.
+type behindError struct{ error }
+
+func (e behindError) Error() string { return "the node behind it: " + e.error.Error() }
+
+func (e behindError) Unwrap() error { return e.error }
+
+// judge returns the findings in a snapshot that has the nodes of s, in their order.
+func (s *Survey) judge(found *snapshot.Snapshot, against *Topology) (findings []Finding) {
+	var cabling []Finding
+	if against != nil {
+		cabling = s.checkCabling(against)
+	}
+	missing := map[socket]bool{}
+	for _, f := range cabling {
+		if f.Problem == MissingCable {
+			missing[socketOf(f.Port)], missing[socketOf(f.Port.Peer)] = true, true
+		}
+	}
+	before := 0 // the cabling goes after the faults that put nodes out of reach
+	for _, f := range analysis.Check(found, analysis.Config{}).Findings {
+		port := s.portOf(f.Port)
+		if f.Severity == analysis.Note || port == nil || port.Peer == nil && missing[socketOf(port)] {
+			continue
+		}
+		findings = append(findings, Finding{Problem(f.Problem), port, f.Detail})
+		if f.Severity == analysis.Error {
+			before = len(findings)
+		}
+	}
+	return slices.Insert(findings, before, cabling...)
 }

@@ -2,10 +2,8 @@ package fabric
 
 import (
 	"context"
-	"slices"
 
 	"github.com/madstack/madstack/fabric/collect"
-	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/pm"
 	"github.com/madstack/madstack/sa"
 )
@@ -26,23 +24,9 @@ func CheckFromSA(ctx context.Context, client *sa.Client, counters *pm.Client, na
 		return nil, nil, err
 	}
 	s.Names = names
-	findings := slices.Concat(s.checkLIDs(), s.checkLinks())
-	if config.Against != nil {
-		findings = append(findings, s.checkCabling(config.Against)...)
+	found.SetNames(names)
+	if err = collect.ManagersFromSA(ctx, client, found); err == nil {
+		err = readErrors(ctx, counters, found, config)
 	}
-	var masters []*Port
-	err = collect.ManagersFromSA(ctx, client, found)
-	for _, manager := range found.Managers {
-		if manager.Info != nil && manager.Info.State == wire.SMMaster {
-			masters = append(masters, s.portOf(manager.Port))
-		}
-	}
-	findings = append(findings, s.checkRivals(masters)...)
-	if err == nil {
-		var counted []Finding
-		counted, err = s.checkCounters(ctx, counters, config)
-		findings = append(findings, counted...)
-	}
-	sortFindings(findings)
-	return s.Topology, findings, err
+	return s.Topology, s.judge(found, config.Against), err
 }

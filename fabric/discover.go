@@ -88,7 +88,7 @@ func newSurvey(found *snapshot.Snapshot, keys collect.MKeys) (*Survey, error) {
 	for _, gap := range found.Gaps {
 		err := gap.Err
 		if gap.Missing == snapshot.ItemNeighbour {
-			err = fmt.Errorf("the node behind it: %w", err)
+			err = behindError{err}
 		}
 		s.Gaps = append(s.Gaps, Gap{s.portOf(gap.Port), err})
 	}

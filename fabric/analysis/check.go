@@ -4,7 +4,9 @@ package analysis
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
 )
 
@@ -16,6 +18,8 @@ type Config struct {
 	Plan *Plan
 	// Routes has the forwarding tables audited: see [AuditRoutes].
 	Routes bool
+	// Policy has the site's thresholds, and the findings that it accepts.
+	Policy Policy
 }
 
 // A Report is the verdict on a snapshot.
@@ -27,6 +31,8 @@ type Report struct {
 	// Unexamined has a phrase for each thing that could not be judged, with the
 	// reason. A lack of findings says nothing about these.
 	Unexamined []string
+	// Stale has the policy's acceptances that matched nothing, though the whole fabric was read.
+	Stale []Acceptance
 }
 
 // Worst returns the severity of the gravest finding, or 0 if there is none.
@@ -45,11 +51,25 @@ type checker struct {
 	// explained has the ports of s whose lack of a link, or of a known peer, a finding
 	// already accounts for. Later rules do not report that cause again.
 	explained map[*snapshot.Port]bool
+	// lostLeaves has the places in the report of findings that account for a leaf's unseen hosts.
+	lostLeaves []int
+
+	layout  *hosts.Layout
+	portUse map[switchClass]*portUse
+	// These need all of a switch's cables, so they are empty if only some hosts were read.
+	footprints []footprint
+	pods       []*pod
 }
 
 // Check looks for what is wrong with a fabric.
 func Check(s *snapshot.Snapshot, config Config) Report {
-	c := &checker{s: s, config: config, explained: map[*snapshot.Port]bool{}}
+	c := &checker{s: s, config: config, explained: map[*snapshot.Port]bool{}, layout: hosts.Infer(s)}
+	c.portUse = c.countPortUse()
+	if s.Around == nil {
+		c.footprints, c.pods = c.findFootprints(), c.findPods()
+	}
+	c.listUnexamined()
+
 	// A rule that knows more of a cause comes before one that knows less.
 	if config.Plan != nil {
 		c.checkPlan(config.Plan)
@@ -57,17 +77,46 @@ func Check(s *snapshot.Snapshot, config Config) Report {
 	if config.Against != nil {
 		c.checkAgainst(config.Against)
 	}
+	c.checkGaps()
+	c.checkParallelCables()
+	c.checkFailedUplinks()
+	c.checkFailedRails()
+	c.checkLostNodes()
+	c.checkUplinks()
+	c.checkDownPorts()
+	c.checkRails()
+	c.checkNamedHosts()
+
+	c.checkManagers()
+	c.checkLIDs()
 	c.checkLinks()
 	if config.Routes {
 		c.checkRoutes()
+	} else {
+		c.skip("the routes, which were not audited")
+	}
+	c.checkCounters()
+	c.checkPKeys()
+	c.checkNames()
+
+	c.demoteBystanders()
+	for i := range c.report.Findings {
+		f := &c.report.Findings[i]
+		f.Hosts = slices.Compact(slices.Sorted(slices.Values(f.Hosts)))
 	}
 	sortFindings(c.report.Findings)
+	c.applyAcceptances()
 	return c.report
 }
 
 // add reports findings. One with no Hosts gets those at the ends of its cable.
 func (c *checker) add(findings ...Finding) {
-	c.report.Findings = append(c.report.Findings, findings...)
+	for _, f := range findings {
+		if f.Hosts == nil {
+			f.Hosts = c.hostsAt(f.Port, f.Peer)
+		}
+		c.report.Findings = append(c.report.Findings, f)
+	}
 }
 
 // skip records something that was not examined.

@@ -22,8 +22,43 @@ func (c *checker) checkLinks() {
 	if cables > 1 && len(inactive) == cables {
 		inactive = inactive[:1]
 		inactive[0].Detail += fmt.Sprintf("; none of the %d links is Active", cables)
+		c.add(inactive...)
+		return
 	}
-	c.add(inactive...)
+	c.addInactive(inactive)
+}
+
+// addInactive makes one finding of the links of a switch that the manager has not brought up at all.
+func (c *checker) addInactive(inactive []Finding) {
+	folded := map[*snapshot.Node]bool{}
+	for _, f := range inactive {
+		if folded[f.Port.Node] || folded[f.Peer.Node] {
+			continue
+		}
+		for _, end := range [...]*snapshot.Port{f.Port, f.Peer} {
+			if ports := allStuckPorts(end.Node); len(ports) > 1 {
+				f = newFinding(InactiveLink, ports[0], "the ends are %v and %v, not Active; none of the switch's %d links is Active",
+					ports[0].State, ports[0].Peer.State, len(ports))
+				f.Others, f.Hosts, folded[end.Node] = ports[1:], c.hostsOn(end.Node), true
+				break
+			}
+		}
+		c.add(f)
+	}
+}
+
+// allStuckPorts returns a switch's cabled ports if none of their links is Active, and otherwise nil.
+func allStuckPorts(n *snapshot.Node) (ports []*snapshot.Port) {
+	for number := 1; number < len(n.Ports) && n.IsSwitch(); number++ {
+		switch p := &n.Ports[number]; {
+		case p.Peer == nil:
+		case isStuck(p) || isStuck(p.Peer):
+			ports = append(ports, p)
+		default:
+			return nil
+		}
+	}
+	return ports
 }
 
 func isStuck(p *snapshot.Port) bool { return p.State != mad.PortActive && p.State != mad.PortNoChange }
