@@ -171,4 +171,3 @@ func portNumbers(ports []*snapshot.Port) string {
 	}
 	return "ports " + strings.Join(runs, ",")
 }
-

@@ -194,10 +194,10 @@ func (c *checker) unevenUplinks(n *snapshot.Node, in *pod, vacant []*snapshot.Po
 	f := newFinding(UnevenUplinks, &n.Ports[0], "has %s where its siblings have %d", howMany(len(c.neighbours(n, facesUp)), "uplink"), in.uplinks)
 	if len(vacant) > 0 {
 		f.Port, f.Others = vacant[0], vacant[1:]
-		f.Detail += ", and no link on " + portNumbers(vacant)
+		f.Detail += " (no link on " + portNumbers(vacant) + ")"
 	}
 	if lacked := slices.Compact(c.lackedParents(n, in)); len(lacked) > 0 {
-		f.Advice = "check its cables to " + listNodes(lacked)
+		f.Detail += "; it lacks cables to " + listNodes(lacked)
 	}
 	f.Hosts = c.hostsOn(n)
 	return f

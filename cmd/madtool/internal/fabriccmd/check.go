@@ -4,135 +4,121 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
-	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric"
-	"github.com/madstack/madstack/qp1/pm"
-	"github.com/madstack/madstack/sa"
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/collect"
 )
+
+// checkOptions holds the flags of check.
+type checkOptions struct {
+	against, plan, policy string
+	failOn                analysis.Severity
+	choseFailOn           bool
+	read                  collect.Config
+	judge                 analysis.Config
+}
 
 // Check returns the command check.
 func Check(a *cli.App) *cobra.Command {
-	var config fabric.CheckConfig
-	var against string
+	var o checkOptions
 	cmd := &cobra.Command{
-		Use:   "check",
+		Use:   "check [NODES...]",
 		Short: "Find what is wrong with the fabric",
-		Long: `Find what is wrong with the fabric: slow and inactive links, error counters,
-silent nodes, duplicate GUIDs or LIDs, and no master subnet manager or several.
+		Long: `Find what is wrong with the fabric: links that are down, slow or count errors,
+silent nodes, missing rails and uplinks, duplicate addresses, and subnet managers
+that are absent or at odds. With NODES it reads only those and what joins them.
 
-It changes nothing. The exit status is 0 for a healthy fabric, and 3 with findings.
-On a virtual function it checks what the SA shows, which is partial: the status is 3.`,
+It changes nothing. The exit status is 3 if there is an error or a warning, and
+otherwise 0. On a virtual function it checks what the SA shows, which is partial:
+the status is 3, unless --fail-on is given.`,
 		Example: `  madtool --sim fattree:4,2 check
+  madtool check 'gpu[01-08]'           # only these hosts, as before a job
   madtool check --interval 30s         # only errors that are still growing
-  madtool check --against saved.topo   # also missing, new and moved cables`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if config.Interval < 0 {
-				return cli.Usagef("--interval is %v, want a positive time", config.Interval)
+  madtool check --against saved.topo   # also missing, new and moved cables
+  madtool check --policy site.policy   # thresholds, and findings that are known`,
+		RunE: func(cmd *cobra.Command, nodes []string) error {
+			if o.read.Interval < 0 {
+				return cli.Usagef("--interval is %v, want a positive time", o.read.Interval)
 			}
-			if cmd.Flags().Changed("against") {
-				if config.Against, err = fabric.ReadFile(against, a.FileWarnings()); err != nil {
-					return fmt.Errorf("--against: %w", err)
-				}
+			if err := o.readFiles(cmd, a); err != nil {
+				return err
 			}
-			config.Window = a.Options.Window
-			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return check(cmd.Context(), a, t, config) })
+			o.read.Around, o.read.Parts = nodes, o.judge.Policy.Parts()
+			o.choseFailOn = cmd.Flags().Changed("fail-on")
+			return o.check(cmd.Context(), a)
 		},
 	}
-	cmd.Flags().StringVar(&against, "against", "", "expect the cabling in this topology `FILE`")
-	cmd.Flags().DurationVar(&config.Interval, "interval", 0, "watch the error counters for this `TIME`, and report only their growth")
+	flags := cmd.Flags()
+	flags.StringVar(&o.against, "against", "", "expect the cabling in this snapshot or topology `FILE`")
+	flags.StringVar(&o.plan, "plan", "", "expect the cabling that this CSV or topology `FILE` gives by name")
+	flags.StringVar(&o.policy, "policy", "", "take thresholds and accepted findings from this `FILE`")
+	flags.TextVar(&o.failOn, "fail-on", analysis.Warning, "exit with status 3 from this `SEVERITY` up: error, warning or note")
+	flags.DurationVar(&o.read.Interval, "interval", 0, "watch the error counters for this `TIME`, and report only their growth")
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
+	cli.CompleteFlag(cmd, "fail-on", cobra.FixedCompletions([]string{"error", "warning", "note"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func check(ctx context.Context, a *cli.App, t *cli.Target, config fabric.CheckConfig) error {
-	survey, err := a.Survey(ctx, t)
-	fromSA := errors.Is(err, errors.ErrUnsupported)
-	var client *sa.Client
-	if fromSA {
-		client, err = a.SAInPlaceOfSMPs(ctx, t, err)
+// readFiles comes before the fabric is touched, so that a mistake in one costs no sweep.
+func (o *checkOptions) readFiles(cmd *cobra.Command, a *cli.App) (err error) {
+	ctx := cmd.Context()
+	if cmd.Flags().Changed("against") {
+		if o.judge.Against, err = loadFile(ctx, a, o.against); err != nil {
+			return fmt.Errorf("--against: %w", err)
+		}
 	}
+	if cmd.Flags().Changed("plan") {
+		if o.judge.Plan, err = cli.Await(ctx, func() (*analysis.Plan, error) { return fabric.LoadPlan(o.plan, a.FileWarnings()) }); err != nil {
+			return fmt.Errorf("--plan: %w", err)
+		}
+	}
+	if cmd.Flags().Changed("policy") {
+		if o.judge.Policy, err = cli.Await(ctx, func() (analysis.Policy, error) { return loadPolicy(o.policy) }); err != nil {
+			return fmt.Errorf("--policy: %w", err)
+		}
+	}
+	return nil
+}
+
+func loadPolicy(path string) (analysis.Policy, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return analysis.Policy{}, err
 	}
-	counters, err := pm.NewClient(ctx, t.Service)
-	if err != nil {
-		return err
-	}
-	var topology *fabric.Topology
-	var findings []fabric.Finding
-	var checkErr error
-	if fromSA {
-		topology, findings, checkErr = fabric.CheckFromSA(ctx, client, counters, t.Names, config)
-	} else {
-		topology = survey.Topology
-		findings, checkErr = survey.Check(ctx, a.SMPClient(t), counters, config)
-	}
-	if topology == nil {
-		return checkErr
-	}
-	if _, err := cli.PrintRows(a, findingLayout(t.Names), func(yield func(fabric.Finding, error) bool) {
-		for _, f := range findings {
-			if !yield(f, nil) {
-				return
+	defer file.Close()
+	return analysis.ReadPolicy(file, path)
+}
+
+func (o *checkOptions) check(ctx context.Context, a *cli.App) error {
+	return a.WithTarget(ctx, func(t *cli.Target) error {
+		s, readErr := a.SnapshotOf(ctx, t, o.read)
+		if s == nil {
+			return readErr
+		}
+		if o.judge.Against != nil {
+			o.judge.Against.SetNames(t.Names)
+		}
+		report := analysis.Check(s, o.judge)
+		if _, err := cli.PrintRows(a, findingLayout(), func(yield func(analysis.Finding, error) bool) {
+			for _, f := range report.Findings {
+				if !yield(f, nil) {
+					return
+				}
 			}
-		}
-		if checkErr != nil {
-			yield(fabric.Finding{}, checkErr)
-		}
-	}); err != nil && !errors.Is(err, cli.ErrClosedPipe) { // the verdict stands, whoever reads the list
-		return err
-	}
-	cables := 0
-	for range topology.Links() {
-		cables++
-	}
-	size := fmt.Sprintf("%d nodes and %d cables", len(topology.Nodes), cables)
-	switch len(findings) {
-	case 0:
-		if fromSA {
-			return cli.WithStatus(cli.ExitPartial, fmt.Errorf("no findings in %s, but the check is partial: the SA does not show duplicate GUIDs, "+
-				"changes that the subnet manager has missed, or other partitions; run it on a physical port", size))
-		}
-		if a.Options.Format == output.Table {
-			_, err = fmt.Fprintln(a.Stdout, "healthy: no findings in", size)
+			if readErr != nil {
+				yield(analysis.Finding{}, readErr)
+			}
+		}); err != nil && !errors.Is(err, cli.ErrClosedPipe) { // the verdict stands, whoever reads the list
 			return err
 		}
-		a.Notef("healthy: no findings in %s", size)
-		return nil
-	case 1:
-		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("1 finding in %s", size))
-	}
-	return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%d findings in %s", len(findings), size))
-}
-
-func findingLayout(names fabric.NameMap) output.Layout[fabric.Finding] {
-	layout := output.Layout[fabric.Finding]{Columns: slices.Concat(
-		[]output.Column[fabric.Finding]{output.Text("problem", func(f fabric.Finding) string { return string(f.Problem) })},
-		findingEnd("", names, func(f fabric.Finding) *fabric.Port { return f.Port }),
-		findingEnd("peer_", names, func(f fabric.Finding) *fabric.Port { return f.Port.Peer }),
-		[]output.Column[fabric.Finding]{output.Text("detail", func(f fabric.Finding) string { return f.Detail })},
-	)}
-	layout.Brief = layout.Pick("problem", "name", "port", "peer_name", "peer_port", "detail")
-	return layout
-}
-
-// findingEnd returns the columns for one end of a cable, which are empty where it is unknown.
-func findingEnd(prefix string, names fabric.NameMap, end func(fabric.Finding) *fabric.Port) []output.Column[fabric.Finding] {
-	all := output.Layout[*fabric.Port]{Columns: linkEndColumns("", names, func(p *fabric.Port) *fabric.Port { return p })}
-	var columns []output.Column[fabric.Finding]
-	for _, c := range all.Pick("name", "port", "node_guid", "lid") {
-		columns = append(columns, output.Column[fabric.Finding]{Name: prefix + c.Name, Kind: c.Kind, Append: func(dst []byte, f fabric.Finding) []byte {
-			if port := end(f); port != nil {
-				return c.Append(dst, port)
-			}
-			return dst
-		}})
-	}
-	return columns
+		if readErr != nil {
+			return readErr
+		}
+		return o.summarize(a, s, report)
+	})
 }

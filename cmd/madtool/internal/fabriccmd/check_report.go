@@ -1,0 +1,147 @@
+package fabriccmd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/mad"
+)
+
+func findingLayout() output.Layout[analysis.Finding] {
+	type finding = analysis.Finding
+	layout := output.Layout[finding]{Columns: slices.Concat(
+		[]output.Column[finding]{output.Text("problem", func(f finding) string { return string(f.Problem) })},
+		findingEnd("", func(f finding) *snapshot.Port { return f.Port }),
+		findingEnd("peer_", func(f finding) *snapshot.Port { return f.Peer }),
+		[]output.Column[finding]{
+			output.Text("detail", func(f finding) string { return f.Detail }),
+			output.Text("severity", func(f finding) string { return f.Severity.String() }),
+			output.Text("hosts", func(f finding) string { return hosts.Fold(f.Hosts) }),
+			output.Text("advice", func(f finding) string { return f.Advice }),
+		},
+	)}
+	layout.Brief = layout.Pick("problem", "severity", "name", "port", "peer_name", "peer_port", "detail")
+	return layout
+}
+
+// findingEnd returns the columns for one end of a cable, which are empty where it is unknown.
+func findingEnd(prefix string, end func(analysis.Finding) *snapshot.Port) (columns []output.Column[analysis.Finding]) {
+	type port = *snapshot.Port
+	for _, c := range []output.Column[port]{
+		output.Text("name", func(p port) string { return p.Node.Name() }),
+		output.Uint("port", func(p port) uint8 { return p.Number }),
+		output.Text("node_guid", func(p port) string { return p.Node.Info.NodeGUID.String() }),
+		output.Uint("lid", func(p port) mad.LID { return p.EndPort().LID }),
+	} {
+		columns = append(columns, output.Column[analysis.Finding]{Name: prefix + c.Name, Kind: c.Kind, Append: func(dst []byte, f analysis.Finding) []byte {
+			if p := end(f); p != nil {
+				return c.Append(dst, p)
+			}
+			return dst
+		}})
+	}
+	return columns
+}
+
+// summarize says what to do, what was left out and what the verdict is. It returns the error that sets the exit status.
+func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analysis.Report) error {
+	if a.Options.Format == output.Table {
+		noteAdvice(a, report.Findings)
+	}
+	for _, stale := range report.Stale {
+		a.Notef("%s:%d: no finding matches: %v", o.policy, stale.Line, stale)
+	}
+	if len(report.Unexamined) > 0 {
+		a.Notef("not examined: %s", strings.Join(report.Unexamined, "; "))
+	}
+	cables := 0
+	for range s.Links() {
+		cables++
+	}
+	verdict := fmt.Sprintf("%s in %d nodes and %d cables%s", countFindings(len(report.Findings)), len(s.Nodes), cables, breakDown(report))
+	switch {
+	case report.Worst() >= o.failOn:
+		return cli.WithStatus(cli.ExitPartial, errors.New(verdict))
+	case s.Source == snapshot.FromSA && !o.choseFailOn:
+		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: the SA does not show duplicate GUIDs, "+
+			"changes that the subnet manager has missed, or other partitions; run it on a physical port", verdict))
+	case len(report.Findings) > 0:
+		a.Notef("%s", verdict)
+		return nil
+	case s.Source == snapshot.FromNodes && s.Parts.Has(o.read.Parts):
+		verdict = "healthy: " + verdict
+	}
+	if a.Options.Format != output.Table {
+		a.Notef("%s", verdict)
+		return nil
+	}
+	_, err := fmt.Fprintln(a.Stdout, verdict)
+	return err
+}
+
+// noteAdvice gives each problem a line with its hosts and the next step, for which the table has no room.
+func noteAdvice(a *cli.App, findings []analysis.Finding) {
+	type step struct {
+		problem analysis.Problem
+		advice  string
+	}
+	var steps []step
+	touched := map[step][]string{}
+	for _, f := range findings {
+		s := step{f.Problem, f.Advice}
+		if _, seen := touched[s]; !seen {
+			steps = append(steps, s)
+		}
+		touched[s] = append(touched[s], f.Hosts...)
+	}
+	for _, s := range steps {
+		if list := hosts.Fold(touched[s]); list != "" {
+			a.Notef("%s touches %s: %s", s.problem, list, s.advice)
+		} else {
+			a.Notef("%s: %s", s.problem, s.advice)
+		}
+	}
+}
+
+func countFindings(n int) string {
+	switch n {
+	case 0:
+		return "no findings"
+	case 1:
+		return "1 finding"
+	}
+	return strconv.Itoa(n) + " findings"
+}
+
+// breakDown counts the findings of each severity, and those that the policy accepts.
+func breakDown(report analysis.Report) string {
+	var parts []string
+	for severity := analysis.Error; severity >= analysis.Note; severity-- {
+		n := 0
+		for _, f := range report.Findings {
+			if f.Severity == severity {
+				n++
+			}
+		}
+		if n == 1 {
+			parts = append(parts, fmt.Sprintf("1 %v", severity))
+		} else if n > 1 {
+			parts = append(parts, fmt.Sprintf("%d %vs", n, severity))
+		}
+	}
+	if len(report.Accepted) > 0 {
+		parts = append(parts, fmt.Sprintf("%d accepted by the policy", len(report.Accepted)))
+	}
+	if parts == nil {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
