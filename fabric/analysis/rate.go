@@ -47,6 +47,9 @@ func bestEnabled(a, b *snapshot.Port) (best wire.LinkRate) {
 
 // bestParallel returns the highest rate that an end of any cable between p's node and its peer's reports.
 func bestParallel(p *snapshot.Port) (best wire.LinkRate) {
+	if p.Peer.Node == p.Node {
+		return best // test loops join unrelated ports
+	}
 	if len(p.Peer.Node.Ports) < len(p.Node.Ports) || len(p.Peer.Node.Ports) == len(p.Node.Ports) && p.Peer.Compare(p) < 0 {
 		p = p.Peer // both ends get the same answer, from the shorter search
 	}
