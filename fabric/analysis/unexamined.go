@@ -10,7 +10,7 @@ import (
 func (c *checker) listUnexamined() {
 	s := c.s
 	if s.Around != nil {
-		c.skip("the fabric beyond the named nodes and the routes between them")
+		c.skip("all but the named nodes and the cables that join them")
 	}
 	switch s.Source {
 	case snapshot.FromFile:

@@ -12,6 +12,7 @@ import (
 	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 )
 
 // checkOptions holds the flags of check.
@@ -49,6 +50,9 @@ the status is 3, unless --fail-on is given.`,
 				return err
 			}
 			o.read.Around, o.read.Parts = nodes, o.judge.Policy.Parts()
+			if o.judge.Routes {
+				o.read.Parts |= snapshot.Forwarding
+			}
 			o.choseFailOn = cmd.Flags().Changed("fail-on")
 			return o.check(cmd.Context(), a)
 		},
@@ -57,6 +61,7 @@ the status is 3, unless --fail-on is given.`,
 	flags.StringVar(&o.against, "against", "", "expect the cabling in this snapshot or topology `FILE`")
 	flags.StringVar(&o.plan, "plan", "", "expect the cabling that this CSV or topology `FILE` gives by name")
 	flags.StringVar(&o.policy, "policy", "", "take thresholds and accepted findings from this `FILE`")
+	flags.BoolVar(&o.judge.Routes, "routes", false, "also read the forwarding tables, and follow the route of every pair")
 	flags.TextVar(&o.failOn, "fail-on", analysis.Warning, "exit with status 3 from this `SEVERITY` up: error, warning or note")
 	flags.DurationVar(&o.read.Interval, "interval", 0, "watch the error counters for this `TIME`, and report only their growth")
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
