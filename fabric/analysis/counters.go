@@ -9,11 +9,11 @@ import (
 	"github.com/madstack/madstack/qp1/pm"
 )
 
-// checkCounters finds the linked ports that count errors: in the time between
+// checkCounters finds the Active ports that count errors: in the time between
 // two readings if there are two, and otherwise since their last reset.
 func (c *checker) checkCounters() {
 	for p := range c.s.Ports() {
-		if p.Counters == nil || !p.HasLink() || p.Peer == nil && c.s.Around != nil {
+		if p.Counters == nil || !p.HasLink() || isStuck(p) || p.Peer == nil && c.s.Around != nil {
 			continue
 		}
 		counters := *p.Counters

@@ -161,6 +161,8 @@ func (c *checker) checkUplinks() {
 			accounted := 0
 			for number := 1; number < len(n.Ports) && uplinks < in.uplinks; number++ {
 				switch p := &n.Ports[number]; {
+				case c.explained[p] && p.Peer == nil && slices.ContainsFunc(c.lackedParents(n, in), c.hasExplainedPort):
+					accounted++
 				case p.Peer != nil || !c.mayFace(p, facesUp):
 				case c.explained[p] || c.isSuspect(p) || c.isUnknown(p):
 					accounted++
@@ -173,6 +175,15 @@ func (c *checker) checkUplinks() {
 			}
 		}
 	}
+}
+
+func (c *checker) hasExplainedPort(n *snapshot.Node) bool {
+	for number := range n.Ports {
+		if c.explained[&n.Ports[number]] {
+			return true
+		}
+	}
+	return false
 }
 
 // isUnknown reports whether a port with no peer may have one all the same.

@@ -28,7 +28,7 @@ func findingLayout() output.Layout[analysis.Finding] {
 			output.Text("advice", func(f finding) string { return f.Advice }),
 		},
 	)}
-	layout.Brief = layout.Pick("problem", "severity", "name", "port", "peer_name", "peer_port", "detail")
+	layout.Brief = layout.Pick("problem", "name", "port", "peer_name", "peer_port", "detail")
 	return layout
 }
 
@@ -59,8 +59,16 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	for _, stale := range report.Stale {
 		a.Notef("%s:%d: no finding matches: %v", o.policy, stale.Line, stale)
 	}
+	// The table of a fabric with no findings is empty, so the verdict takes its place.
+	say := a.Notef
+	var sayErr error
+	if a.Options.Format == output.Table && len(report.Findings) == 0 {
+		say = func(format string, args ...any) {
+			_, sayErr = fmt.Fprintln(a.Stdout, output.Message(fmt.Sprintf(format, args...)))
+		}
+	}
 	if len(report.Unexamined) > 0 {
-		a.Notef("not examined: %s", strings.Join(report.Unexamined, "; "))
+		say("not examined: %s", strings.Join(report.Unexamined, "; "))
 	}
 	cables := 0
 	for range s.Links() {
@@ -73,30 +81,24 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	case s.Source == snapshot.FromSA && !o.choseFailOn:
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: the SA does not show duplicate GUIDs, "+
 			"changes that the subnet manager has missed, or other partitions; run it on a physical port", verdict))
-	case len(report.Findings) > 0:
-		a.Notef("%s", verdict)
-		return nil
-	case s.Source == snapshot.FromNodes && s.Parts.Has(o.read.Parts):
+	case len(report.Findings) == 0 && s.Source == snapshot.FromNodes && s.Parts.Has(o.read.Parts):
 		verdict = "healthy: " + verdict
 	}
-	if a.Options.Format != output.Table {
-		a.Notef("%s", verdict)
-		return nil
-	}
-	_, err := fmt.Fprintln(a.Stdout, verdict)
-	return err
+	say("%s", verdict)
+	return sayErr
 }
 
-// noteAdvice gives each problem a line with its hosts and the next step, for which the table has no room.
+// noteAdvice gives each problem a line with its severity, its hosts and the next step, for which the table has no room.
 func noteAdvice(a *cli.App, findings []analysis.Finding) {
 	type step struct {
-		problem analysis.Problem
-		advice  string
+		severity analysis.Severity
+		problem  analysis.Problem
+		advice   string
 	}
 	var steps []step
 	touched := map[step][]string{}
 	for _, f := range findings {
-		s := step{f.Problem, f.Advice}
+		s := step{f.Severity, f.Problem, f.Advice}
 		if _, seen := touched[s]; !seen {
 			steps = append(steps, s)
 		}
@@ -104,9 +106,9 @@ func noteAdvice(a *cli.App, findings []analysis.Finding) {
 	}
 	for _, s := range steps {
 		if list := hosts.Fold(touched[s]); list != "" {
-			a.Notef("%s touches %s: %s", s.problem, list, s.advice)
+			a.Notef("%v: %s touches %s: %s", s.severity, s.problem, list, s.advice)
 		} else {
-			a.Notef("%s: %s", s.problem, s.advice)
+			a.Notef("%v: %s: %s", s.severity, s.problem, s.advice)
 		}
 	}
 }
