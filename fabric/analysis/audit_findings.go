@@ -12,13 +12,13 @@ import (
 // checkRoutes audits the forwarding tables.
 func (c *checker) checkRoutes() {
 	if !c.s.Parts.Has(snapshot.Forwarding) {
-		c.skip("routes (there are no forwarding tables)")
+		c.skip("the routes, whose tables were not read")
 		return
 	}
 	audit := AuditRoutes(c.s, AuditConfig{})
 	// The rule for links reports an adapter whose own link is not Active.
 	audit.Faults = slices.DeleteFunc(audit.Faults, func(f RouteFault) bool { return f.why == stopEndNotActive })
-	c.add(audit.Findings(hosts.Infer(c.s))...)
+	c.add(audit.Findings(c.layout)...)
 	c.report.Unexamined = append(c.report.Unexamined, audit.Unexamined...)
 }
 
