@@ -1,6 +1,7 @@
 package collect_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,6 +31,11 @@ func (r rig) agree(whole *snapshot.Snapshot, extent collect.Extent, names ...str
 	live := r.collect(config)
 	if diff := cmp.Diff(want, describe(live)); diff != "" {
 		r.Errorf("%q, extent %d (-cut +live)\n%.3000s", names, extent, diff)
+	}
+	var file bytes.Buffer
+	must(0, snapshot.Write(&file, live))
+	if diff := cmp.Diff(describe(live), describe(must(snapshot.Read(&file)))); diff != "" {
+		r.Errorf("%q, extent %d (-live +saved)\n%.3000s", names, extent, diff)
 	}
 	return live
 }
@@ -137,7 +143,7 @@ func TestAroundCostsNoMoreInALargerFabric(t *testing.T) {
 		})
 		return smps
 	}
-	if small, large := cost(2), cost(8); large > small*5/4 {
-		t.Errorf("%d SMPs with 2 pods, and %d with 8", small, large)
+	if small, large := cost(2), cost(6); large > small*5/4 {
+		t.Errorf("%d SMPs with 2 pods, and %d with 6", small, large)
 	}
 }

@@ -110,6 +110,10 @@ func (d *decoder) record(number protowire.Number, body []byte) {
 		d.gap(body)
 	case recordAround:
 		d.around(body)
+	case recordAbsent:
+		d.s.Absent = append(d.s.Absent, d.name(body))
+	case recordElsewhere:
+		d.s.Elsewhere = append(d.s.Elsewhere, d.name(body))
 	}
 }
 
@@ -361,6 +365,16 @@ func (d *decoder) gap(body []byte) {
 		}
 	}
 	d.s.Gaps = append(d.s.Gaps, g)
+}
+
+func (d *decoder) name(body []byte) (name string) {
+	d.count(&d.size.entries, 1)
+	for f := range d.fields(body) {
+		if f.number == nameText {
+			name = f.text()
+		}
+	}
+	return name
 }
 
 func (d *decoder) around(body []byte) {

@@ -39,6 +39,12 @@ func encode(w io.Writer, s *Snapshot) error {
 	for _, p := range s.Around {
 		e.record(recordAround, func() { e.ref(aroundPort, p) })
 	}
+	for _, name := range s.Absent {
+		e.record(recordAbsent, func() { e.text(nameText, name) })
+	}
+	for _, name := range s.Elsewhere {
+		e.record(recordElsewhere, func() { e.text(nameText, name) })
+	}
 	return e.err
 }
 

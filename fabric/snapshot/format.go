@@ -15,16 +15,18 @@ const (
 	maxRecord         = 64 << 20 // twice a switch whose P_Key tables are all full
 	maxNodes          = int(mad.MaxUnicastLID)
 	maxPorts          = 2_000_000
-	maxEntries        = 10_000_000 // managers, gaps, registers and ports of Around together
+	maxEntries        = 10_000_000 // managers, gaps, registers, names and ports of Around together
 )
 
 // The field numbers of the schema in docs/snapshots.md. None may ever change its meaning.
 const (
-	recordHeader  protowire.Number = 1
-	recordNode    protowire.Number = 2
-	recordManager protowire.Number = 3
-	recordGap     protowire.Number = 4
-	recordAround  protowire.Number = 5
+	recordHeader    protowire.Number = 1
+	recordNode      protowire.Number = 2
+	recordManager   protowire.Number = 3
+	recordGap       protowire.Number = 4
+	recordAround    protowire.Number = 5
+	recordAbsent    protowire.Number = 6
+	recordElsewhere protowire.Number = 7
 
 	headerStart     protowire.Number = 1
 	headerEnd       protowire.Number = 2
@@ -79,6 +81,8 @@ const (
 	gapStatus  protowire.Number = 5
 
 	aroundPort protowire.Number = 1
+
+	nameText protowire.Number = 1
 )
 
 const knownParts = Managers | Counters | Forwarding | PKeys | Registers

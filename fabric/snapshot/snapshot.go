@@ -27,11 +27,13 @@ type Snapshot struct {
 	// were asked about, and is not nil even if none was found. The snapshot then holds only:
 	//
 	//   - those ports and their cables: of a switch, all its ports and cables;
-	//   - every port of their leaves, down ones too, but not the other cables there;
+	//   - the ports of their leaves that are not active, since routes avoid a dead cable;
 	//   - the switches and cables on the route from each of them to each other, as far as
 	//     it goes, with the port at which it ends and the blocks of the tables that it uses;
-	//   - the ports of the managers, without their cables.
+	//   - the ports of the managers, without their cables;
+	//   - the cables of a directed route that was given as a name.
 	//
+	// A narrower collect.Extent leaves some of these out.
 	// Nodes are in the order of their names. Any other port has no Info and the zero State,
 	// and a port with a link may lack its Peer, without a gap. Origin is nil unless it is
 	// among the ports above. So only the hosts of these ports are whole enough to be judged,
@@ -40,8 +42,8 @@ type Snapshot struct {
 	Around []*Port
 	// Absent has the names that were asked about and match no node, with hostlists expanded.
 	Absent []string
-	// Elsewhere has the names of the adapters that were not asked about, in order, if Around is set.
-	// They show which adapters a host's siblings have.
+	// Elsewhere has the names of the adapters that were not asked about, in order. They show which
+	// adapters a host's siblings have. It is nil if Around is, or if only LIDs and routes were named.
 	Elsewhere []string
 
 	// Nodes is in breadth-first order from Origin, or in the order of the SA or the file.

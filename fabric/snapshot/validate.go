@@ -32,7 +32,7 @@ func (s *Snapshot) validate() error {
 	if len(s.Nodes) == 0 {
 		return errors.New("it has no nodes")
 	}
-	total := size{nodes: len(s.Nodes), entries: len(s.Managers) + len(s.Gaps) + len(s.Around)}
+	total := size{nodes: len(s.Nodes), entries: len(s.Managers) + len(s.Gaps) + len(s.Around) + len(s.Absent) + len(s.Elsewhere)}
 	seen := make(map[mad.GUID]bool, len(s.Nodes))
 	for index, n := range s.Nodes {
 		if err := n.validate(index); err != nil {
