@@ -180,6 +180,22 @@ func TestDiscoverWaitsForSilentNodesTogether(t *testing.T) {
 	})
 }
 
+func TestASurveyKnowsNothingOfOtherPorts(t *testing.T) {
+	hardware := orPanic(sim.New(sim.Demo(), sim.Config{}))
+	defer hardware.Close()
+	service := mad.NewService(orPanic(hardware.Attach("")), mad.Config{})
+	defer service.Close()
+	client, saved := qp0.NewClient(service, qp0.Config{}), sim.Demo()
+	for _, survey := range []*fabric.Survey{orPanic(fabric.Discover(t.Context(), client, fabric.DiscoverConfig{})), {Topology: saved}, {}} {
+		for _, p := range []*fabric.Port{saved.Origin, saved.Origin.Peer, {}, nil} {
+			equal(t, survey.Info(p), wire.PortInfo{})
+			if err := client.Get(t.Context(), survey.Target(p), new(wire.NodeInfo), 0); err == nil {
+				t.Errorf("an SMP to %v reaches some node", survey.Target(p))
+			}
+		}
+	}
+}
+
 func TestFromSAAgreesWithDiscover(t *testing.T) {
 	// Routes to the second lead through port 254.
 	for _, model := range []*fabric.Topology{sim.Demo(), read(t, strings.ReplaceAll(fixture(t, "small.topo"), "FDR10", "FDR"))} {
