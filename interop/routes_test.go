@@ -168,4 +168,23 @@ func TestAForwardingLoopAgreesWithIbdmchk(t *testing.T) {
 	if got := agreeWithIbdmchk(t, s, "-R", "file", "-U", saveTopo(t, looped)); got.ForwardingLoops != 1 || got.Unreachable == 0 {
 		t.Errorf("got %+v, want one forwarding loop", got)
 	}
+	for _, names := range [][]string{nil, {"host0", "host2"}} {
+		got := runMadtool(t, s, append([]string{"check", "--routes", "-o", "csv"}, names...)...)
+		if got.ExitCode != 3 || len(regexp.MustCompile(`(?m)^forwarding_loop,sw[01],`).FindAllString(got.Stdout, -1)) != 1 {
+			t.Errorf("check --routes %v gives %+v", names, got)
+		}
+	}
+}
+
+func TestRoutesOverACableThatFailedAfterTheLastSweep(t *testing.T) {
+	s := lab.StartIbsim(t, ringOfSwitches(t, 5))
+	s.StartOpenSM().Stop()
+	s.Console(`Unlink "sw1"[2]`)
+	// Each way, the cable carried one pair of neighbours and two pairs that are a switch further apart.
+	if got := summarizeRoutes(t, "--ibsim", s.Name); got.Unreachable != 6 || got.CreditLoops != 0 {
+		t.Errorf("got %+v, want 6 unreachable pairs and no credit loop", got)
+	}
+	if got := runMadtool(t, s, "routes", "host1", "host2", "-o", "csv"); got.ExitCode != 3 || !strings.Contains(got.Stdout, "\n2,2,") {
+		t.Errorf("between its neighbours: %+v", got)
+	}
 }
