@@ -18,7 +18,7 @@ func (v *Subnet) Route(from, to mad.LID) (sa.Route, bool) {
 }
 
 // Follow is Route, with an error if the snapshot cannot tell whether there is one.
-// The SL is 0: it is the subnet manager's choice, and no node holds it.
+// No node holds the subnet manager's choice of SL and lifetime: the SL is 0, and the lifetime the source's SubnetTimeout.
 func (v *Subnet) Follow(from, to mad.LID) (_ sa.Route, exists bool, _ error) {
 	source, sourceErr := v.Owner(from)
 	target, targetErr := v.Owner(to)

@@ -53,12 +53,14 @@ func describe(p *snapshot.Port) sa.EndPort {
 	own := capacityOf(p).limit(capacityOf(p.Peer))
 	end := sa.EndPort{
 		Node:   wire.NodeRecord{LID: p.LID, NodeInfo: p.Node.Info, Description: wire.TextOf(p.Node.Description)},
-		Prefix: mad.DefaultGIDPrefix, LMC: p.LMC, PKeys: p.PKeys, MTU: own.mtu, Rate: own.rate,
+		Prefix: mad.DefaultGIDPrefix, LMC: p.LMC, MTU: own.mtu, Rate: own.rate,
 	}
 	end.Node.PortGUID, end.Node.LocalPort = p.GUID, p.Number
 	if p.Info != nil {
 		end.Prefix = p.Info.GIDPrefix
 	}
+	// A path takes the first partition that its ends share. In this order, the default one comes last, as in OpenSM.
+	end.PKeys = slices.SortedFunc(slices.Values(p.PKeys), func(a, b mad.PKey) int { return cmp.Compare(a.Partition(), b.Partition()) })
 	if p.PKeys == nil {
 		end.PKeys = []mad.PKey{mad.DefaultPKey} // or the SA would hide the port from everyone
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/madstack/madstack/internal/replay"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/fault"
+	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/umad"
 	"github.com/madstack/madstack/umad/ibsim"
 )
@@ -102,6 +103,19 @@ func (a *App) dial(ctx context.Context, t *Target) (mad.Transport, error) {
 		return nil, fmt.Errorf("%w\n%s", err, SimulatorHint)
 	}
 	return umad.Open(o.Local)
+}
+
+// SMPClient returns a client that sends the M_Key of the options.
+func (a *App) SMPClient(t *Target) *qp0.Client {
+	return qp0.NewClient(t.Service, qp0.Config{MKey: a.Options.MKey})
+}
+
+// RouteTo returns where to send the SMPs for an end port of t.Saved, or of a sweep of t.
+func (t *Target) RouteTo(end *snapshot.Port) (qp0.Target, error) {
+	if t.replay != nil {
+		return t.replay.Target(end)
+	}
+	return end.Target(), nil
 }
 
 func (t *Target) close() (err error) {

@@ -78,7 +78,7 @@ func noteBasis(a *cli.App, t *cli.Target, attr mad.AttrID) {
 	case attr == wire.AttrPathRecord && t.Saved == nil:
 		a.NoteSimulated(snapshot.Forwarding)
 	case attr == wire.AttrPathRecord && t.Saved.Parts.Has(snapshot.Forwarding|snapshot.PKeys):
-		a.Notef("the paths follow from the saved tables; their SL is the subnet manager's choice, which no file holds, and shows as 0")
+		a.Notef("the paths follow from the saved tables; the subnet manager may have chosen another SL, lifetime or shared P_Key")
 	case attr == wire.AttrPKeyTableRecord && t.Saved != nil && t.Saved.Parts.Has(snapshot.PKeys):
 		a.Notef("a snapshot leaves out the P_Keys of ports between switches, unless they enforce partitions")
 	}

@@ -62,7 +62,7 @@ The modifier is 0 unless given:
 
 type smpQuery struct {
 	attribute   wire.Attribute
-	place       cli.Place
+	place       place
 	modifier    uint32
 	hasModifier bool
 }
@@ -82,7 +82,7 @@ func parseSMPQuery(args []string) (q smpQuery, err error) {
 	if _, ok := q.attribute.(*wire.VLArbTable); ok && q.modifier < firstVLArbBlock {
 		q.modifier += firstVLArbBlock
 	}
-	q.place, err = cli.ParsePlace(args[1])
+	q.place, err = parsePlace(args[1])
 	return q, err
 }
 
@@ -122,8 +122,8 @@ func checkReached(p *snapshot.Port) error {
 }
 
 func querySMP(ctx context.Context, a *cli.App, t *cli.Target, q smpQuery) error {
-	locator := a.NewLocator(t)
-	to, named, err := locator.SMPTarget(ctx, q.place)
+	client := a.SMPClient(t)
+	to, named, err := q.place.locate(ctx, a, t)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func querySMP(ctx context.Context, a *cli.App, t *cli.Target, q smpQuery) error 
 	if _, ok := q.attribute.(*wire.LinearFT); ok {
 		a.NoteSimulated(snapshot.Forwarding)
 	}
-	err = locator.Client.Get(ctx, to, q.attribute, q.modifier)
+	err = client.Get(ctx, to, q.attribute, q.modifier)
 	if errors.Is(err, mad.StatusInvalidValue) {
 		return fmt.Errorf("%w: the node may have no port or block %d", err, q.modifier)
 	} else if err != nil {
@@ -151,12 +151,12 @@ func querySMP(ctx context.Context, a *cli.App, t *cli.Target, q smpQuery) error 
 		return printRaw(a, attribute)
 	case *wire.NodeDescription:
 		var node wire.NodeInfo
-		if err := locator.Client.Get(ctx, to, &node, 0); err != nil {
+		if err := client.Get(ctx, to, &node, 0); err != nil {
 			return err
 		}
 		columns = append(columns, constantColumn("name", t.Names.Name(node.NodeGUID, attribute.Description.String())))
 	case *wire.PortInfo:
-		rate, err := locator.Client.LinkRate(ctx, to, uint8(q.modifier))
+		rate, err := client.LinkRate(ctx, to, uint8(q.modifier))
 		if err != nil {
 			return err
 		}
