@@ -31,16 +31,22 @@ func (c *checker) addChanges(d *differ, finding func(Change) Finding) {
 			}
 		}
 		isNew := slices.ContainsFunc(ports, func(p *snapshot.Port) bool { return !c.explained[p] }) || len(ports) == 0
-		if isNew && isFault(change, d) && scope(change) {
+		if !isNew || !isFault(change, d) {
+			continue
+		}
+		if scope(change) {
 			c.add(finding(change))
-			// These leave the cable where it was, so other rules may have more to say of it.
-			if change.Kind != LinkSlower && change.Kind != NodeReplaced {
-				explained = append(explained, ports...)
-			}
+		}
+		// These leave the cable where it was, so other rules may have more to say of it.
+		if change.Kind != LinkSlower && change.Kind != NodeReplaced {
+			explained = append(explained, ports...)
 		}
 	}
 	for _, p := range explained {
 		c.explained[p] = true
+	}
+	if c.s.Around != nil {
+		return // the report says once that most of the fabric was not read
 	}
 	for _, phrase := range d.Uncompared {
 		c.skip("%s", phrase)

@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -98,6 +99,9 @@ func Diff(before, after *snapshot.Snapshot) Difference {
 	d.diffPKeys()
 	d.diffRoutes()
 	d.diffCounters()
+	for _, who := range slices.Sorted(maps.Keys(d.lacking)) {
+		d.leaveOut("%s, which %s", strings.Join(d.lacking[who], ", "), who)
+	}
 	slices.SortStableFunc(d.Changes, func(a, b Change) int {
 		return cmp.Compare(slices.Index(changeOrder, a.Kind), slices.Index(changeOrder, b.Kind))
 	})
@@ -112,12 +116,21 @@ type differ struct {
 	beforeName, afterName string
 	// hostOf has the host of each adapter of either snapshot that has one.
 	hostOf map[*snapshot.Node]string
+	// lacking has the parts that are not compared, by the words for who lacks them.
+	lacking map[string][]string
 }
 
 func newDiffer(m *matching, beforeName, afterName string) *differ {
-	d := &differ{matching: m, beforeName: beforeName, afterName: afterName, hostOf: map[*snapshot.Node]string{}}
-	d.learnHosts(m.before)
-	d.learnHosts(m.after)
+	d := &differ{matching: m, beforeName: beforeName, afterName: afterName, hostOf: map[*snapshot.Node]string{}, lacking: map[string][]string{}}
+	// A plan may spell a host in another letter case than the host does.
+	spellings := map[string]string{}
+	for _, host := range slices.Concat(hosts.Infer(m.after).Hosts, hosts.Infer(m.before).Hosts) {
+		key := strings.ToLower(host.Name)
+		spellings[key] = cmp.Or(spellings[key], host.Name)
+		for _, adapter := range host.Adapters {
+			d.hostOf[adapter] = spellings[key]
+		}
+	}
 	return d
 }
 
@@ -153,18 +166,18 @@ func (d *differ) leaveOut(format string, args ...any) {
 	d.Uncompared = append(d.Uncompared, fmt.Sprintf(format, args...))
 }
 
-// bothHave reports whether both snapshots pass a test, and otherwise says that what is not compared.
+// bothHave reports whether both snapshots pass a test, and otherwise notes which of them lacks what.
 func (d *differ) bothHave(what string, has func(*snapshot.Snapshot) bool) bool {
+	who := "both lack"
 	switch before, after := has(d.before), has(d.after); {
 	case before && after:
 		return true
 	case before:
-		d.leaveOut("%s, which %s lacks", what, d.afterName)
+		who = d.afterName + " lacks"
 	case after:
-		d.leaveOut("%s, which %s lacks", what, d.beforeName)
-	default:
-		d.leaveOut("%s, which both lack", what)
+		who = d.beforeName + " lacks"
 	}
+	d.lacking[who] = append(d.lacking[who], what)
 	return false
 }
 
@@ -191,12 +204,4 @@ func howMany(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-func (d *differ) learnHosts(s *snapshot.Snapshot) {
-	for _, host := range hosts.Infer(s).Hosts {
-		for _, adapter := range host.Adapters {
-			d.hostOf[adapter] = host.Name
-		}
-	}
 }

@@ -63,6 +63,10 @@ func (m *matching) absent(s, other *snapshot.Snapshot) absence {
 			a.unread[n] = a.unread[n] || fate == cableUnread
 			cut[n] = cut[n] || fate == cableGone
 		}
+		// A reading around some hosts passes most switches by, so it cannot show that one is absent.
+		if n.IsSwitch() && other.Around != nil {
+			a.unread[n] = true
+		}
 		if a.unread[n] {
 			hidden = append(hidden, n)
 		}
@@ -86,9 +90,9 @@ func (m *matching) absent(s, other *snapshot.Snapshot) absence {
 		}
 	}
 	m.spread(causes, claim)
-	// What has no cable to the rest is absent only if everything was read.
+	// What is left had no cable to the rest.
 	for _, n := range lacking {
-		if other.Around == nil && n.IsSwitch() && !a.unread[n] && a.behind[n] == nil {
+		if n.IsSwitch() && !a.unread[n] && a.behind[n] == nil {
 			a.behind[n], causes = n, append(causes, n)
 			m.spread([]*snapshot.Node{n}, claim)
 		}

@@ -24,6 +24,7 @@ func (d *differ) diffCabling() {
 	d.foldSwitches(SwitchAdded, added, told)
 	d.foldHosts(HostGone, d.before, gone, told)
 	d.foldHosts(HostAdded, d.after, added, told)
+	d.listUnlisted(told)
 	d.listCables(CableGone, d.before, d.after, told)
 	d.listCables(CableAdded, d.after, d.before, told)
 }
@@ -214,6 +215,34 @@ func (d *differ) foldHosts(kind ChangeKind, s *snapshot.Snapshot, a absence, tol
 		if ends := told.tell(group); len(ends) > 0 {
 			extent := howMany(len(ends)/2, "cable")
 			d.record(Change{Kind: kind, Detail: goneOrNew(kind) + ", with " + extent, extent: extent}, ends[0], ends...)
+		}
+	}
+}
+
+// listUnlisted records the lost adapters of hosts that were asked about. Their leaves may not
+// have been read, but the list of all other adapters shows that they are not elsewhere.
+func (d *differ) listUnlisted(told cableSet) {
+	if len(d.after.Elsewhere) == 0 {
+		return
+	}
+	whole := map[string]bool{}
+	for _, p := range d.after.Around {
+		whole[strings.ToLower(d.hostOf[p.Node])] = true
+	}
+	for _, name := range d.after.Elsewhere {
+		host, _, _ := strings.Cut(strings.TrimSpace(name), " ")
+		delete(whole, strings.ToLower(host))
+	}
+	for _, n := range d.before.Nodes {
+		if host := d.hostOf[n]; d.nodes[n] != nil || host == "" || !whole[strings.ToLower(host)] {
+			continue
+		}
+		for p := range cabledPortsOf(n) {
+			// A link that is up has something behind it, which may be the adapter under another name.
+			if far := d.ports[p.Peer]; !told[p] && (far == nil || !far.HasLink()) {
+				told.add(p)
+				d.record(Change{Kind: CableGone, Detail: goneOrNew(CableGone)}, p)
+			}
 		}
 	}
 }
