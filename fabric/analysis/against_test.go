@@ -27,6 +27,7 @@ func TestABaselineJudgesOnlyTheHostsThatWereAskedAbout(t *testing.T) {
 	}{
 		{"nothing", "gpu00", ""},
 		{"gpu01", "gpu00", ""},
+		{"gpu01", "gpu[00-01]", analysis.MissingHost},
 		{"gpu00 mlx5_1", "gpu00", analysis.MissingCable},
 		{"gpu00 mlx5_1", "gpu[00-01]", analysis.MissingCable},
 		{"nothing", "gpu00:mlx5_0", ""},
