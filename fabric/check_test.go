@@ -205,3 +205,22 @@ func TestCompareTellsMovedFromMissingAndNew(t *testing.T) {
 		}
 	}
 }
+
+func TestAHandMadeSurveyCanBeChecked(t *testing.T) {
+	inClinic(t, func(c clinic) {
+		c.must(c.SetCounter("leaf0-0", 3, pm.SymbolErrors, 2))
+		service := c.Client("")
+		smp := qp0.NewClient(service, qp0.Config{})
+		found, err := fabric.Discover(c.Context(), smp, fabric.DiscoverConfig{})
+		c.must(err)
+		counters, err := pm.NewClient(c.Context(), service)
+		c.must(err)
+		findings, err := (&fabric.Survey{Topology: found.Topology}).Check(c.Context(), smp, counters, fabric.CheckConfig{})
+		if got := describeFindings(findings); err != nil || got != "link_errors leaf0-0/3 spine0-0/1: counts symbol_errors 2" {
+			t.Errorf("found %q, %v", got, err)
+		}
+		if _, err := new(fabric.Survey).Check(c.Context(), smp, counters, fabric.CheckConfig{}); err == nil {
+			t.Error("an empty survey passed")
+		}
+	})
+}

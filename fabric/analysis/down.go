@@ -66,6 +66,9 @@ func (c *checker) downLink(p, peer *snapshot.Port) Finding {
 	}
 	if f.Peer = peer; peer != nil {
 		f.Detail += "; the peer is inferred from the other cables"
+		if c.s.Around == nil {
+			f.Hosts = append(c.hostsOn(p.Node), c.hostsOn(peer.Node)...)
+		}
 	}
 	c.explain(p, peer)
 	return f

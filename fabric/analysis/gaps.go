@@ -59,7 +59,7 @@ func (c *checker) addSilentNeighbours(behind map[*snapshot.Port]error) {
 	}
 	reported := map[*snapshot.Port]bool{}
 	silent := func(p *snapshot.Port) bool { return behind[p] != nil && !reported[p] }
-	for _, l := range c.findLostNodes(func(foot footprint) [][]*snapshot.Port {
+	lost := c.findLostNodes(func(foot footprint) [][]*snapshot.Port {
 		nodes := c.portsOfLostNodes(foot, silent)
 		for _, ports := range nodes {
 			for _, p := range ports {
@@ -67,7 +67,8 @@ func (c *checker) addSilentNeighbours(behind map[*snapshot.Port]error) {
 			}
 		}
 		return nodes
-	}) {
+	})
+	for _, l := range joinSides(lost) {
 		c.addLost(newFinding(SilentNode, l.ports[0], "%d links are up that seem to lead to one silent %s: %s: %v",
 			len(l.ports), l.kind(), c.listPorts(l.ports), behind[l.ports[0]]), l)
 	}

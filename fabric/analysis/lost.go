@@ -29,7 +29,7 @@ func (c *checker) findLostNodes(pick func(footprint) [][]*snapshot.Port) (lost [
 			lost = append(lost, lostNode{ports, foot.tier, foot.way})
 		}
 	}
-	return joinSides(lost)
+	return lost
 }
 
 // joinSides makes one of a switch that is missed both from below and from above.
@@ -88,15 +88,15 @@ func (c *checker) portsOfLostNodes(foot footprint, match func(*snapshot.Port) bo
 // checkLostNodes finds the switches and hosts all of whose links went down.
 func (c *checker) checkLostNodes() {
 	failed := func(p *snapshot.Port) bool { return c.hasFailed(p) && !isDisabled(p) }
-	for _, l := range c.findLostNodes(func(foot footprint) [][]*snapshot.Port { return c.portsOfLostNodes(foot, failed) }) {
+	lost := c.findLostNodes(func(foot footprint) [][]*snapshot.Port { return c.portsOfLostNodes(foot, failed) })
+	// The counters may have been reset since, so a gap in the cabling counts too, as a weaker sign.
+	for _, l := range joinSides(append(lost, c.findLostNodes(c.holeIn)...)) {
 		f := newFinding(DownLink, l.ports[0], "%d links went down that seem to lead to one %s: %s", len(l.ports), l.kind(), c.listPorts(l.ports))
 		f.Advice = "check that the " + l.kind() + " at the far end is up"
-		c.addLost(f, l)
-	}
-	// The counters may have been reset since, so a gap in the cabling counts too, as a weaker sign.
-	for _, l := range c.findLostNodes(c.holeIn) {
-		f := newFinding(DownLink, l.ports[0], "%d ports are down where the cabling has room for just one switch: %s", len(l.ports), c.listPorts(l.ports))
-		f.Severity, f.Advice = Warning, "check that switch's power, or accept the finding if there is none"
+		if !slices.ContainsFunc(l.ports, func(p *snapshot.Port) bool { return signOfCable(p) != "" }) {
+			f = newFinding(DownLink, l.ports[0], "%d ports are down where the cabling has room for just one switch: %s", len(l.ports), c.listPorts(l.ports))
+			f.Severity, f.Advice = Warning, "check that switch's power, or accept the finding if there is none"
+		}
 		c.addLost(f, l)
 	}
 }

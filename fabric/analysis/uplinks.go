@@ -116,7 +116,7 @@ func (c *checker) checkFailedUplinks() {
 				both := c.isSuspect(lower) && c.isSuspect(upper)
 				if both || lowerFits && c.isSuspect(lower) || upperFits && c.isSuspect(upper) {
 					f := c.downLink(lower, upper)
-					f.Hosts = c.hostsOn(n)
+					f.Hosts = c.hostsOn(n) // even if only one end is known
 					c.add(f)
 				}
 			}
