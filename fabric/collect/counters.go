@@ -49,7 +49,7 @@ func countedPorts(s *snapshot.Snapshot) (ports []*snapshot.Port) {
 			p := &n.Ports[number]
 			counts := p.State == mad.PortActive
 			if n.IsSwitch() {
-				counts = reachable && p.Info != nil && (number > 0 || n.Switch != nil && n.Switch.EnhancedPort0)
+				counts = reachable && (p.Info != nil || counts) && (number > 0 || n.Switch != nil && n.Switch.EnhancedPort0)
 			}
 			if counts && p.EndPort().LID.IsUnicast() {
 				ports = append(ports, p)
