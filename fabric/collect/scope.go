@@ -117,23 +117,22 @@ func (sc *scope) addRoute(at *snapshot.Node, to mad.LID) {
 	}
 }
 
-// addExits follows a directed route, and returns the end port at which it arrives, or nil.
-func (sc *scope) addExits(origin *snapshot.Port, exits []uint8) *snapshot.Port {
+// addExits follows a directed route as far as it is known.
+func (sc *scope) addExits(origin *snapshot.Port, exits []uint8) {
 	if origin == nil {
-		return nil
+		return
 	}
 	sc.addPort(origin)
 	at := origin
 	for hop, exit := range exits {
 		p := at.Node.Port(int(exit))
 		if p == nil || exit == 0 || !at.Node.IsSwitch() && (hop > 0 || p != origin) {
-			return nil
+			return
 		}
 		if at = sc.addCable(p); at == nil {
-			return nil
+			return
 		}
 	}
-	return at.EndPort()
 }
 
 // parseRoute returns the exits of a name that is a directed route, such as 0,1,17.
