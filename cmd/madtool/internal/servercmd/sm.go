@@ -46,7 +46,7 @@ run on simulators only: see docs/subnet-manager.md.`,
 			if metricsAddress != "" {
 				return manageWithMetrics(cmd.Context(), a, metricsAddress, config)
 			}
-			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return manage(cmd.Context(), a, t.Service, config) })
+			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return manage(cmd.Context(), t.Service, config) })
 		},
 	}
 	f := cmd.Flags()
@@ -70,13 +70,13 @@ func manageWithMetrics(ctx context.Context, a *cli.App, address string, config s
 	return a.WithTarget(ctx, func(t *cli.Target) error {
 		config.Logger.InfoContext(ctx, "serving metrics", "url", metricsURL(listener))
 		return whileServing(ctx, listener, metrics.NewHandler(t.Service), func(ctx context.Context) error {
-			return manage(ctx, a, t.Service, config)
+			return manage(ctx, t.Service, config)
 		})
 	})
 }
 
 // manage runs a subnet manager until it is interrupted, which is no failure, or loses its port.
-func manage(ctx context.Context, a *cli.App, service *mad.Service, config sm.Config) error {
+func manage(ctx context.Context, service *mad.Service, config sm.Config) error {
 	manager, err := sm.Start(ctx, service, config)
 	if err != nil {
 		if ctx.Err() != nil {
