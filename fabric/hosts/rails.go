@@ -59,14 +59,20 @@ func family(h *Host) string { return shape(splitNumbers(nodename.Key(h.Name))) }
 
 // group returns nil if the hosts do not agree on where each port goes.
 func (s *leafSet) group() *Group {
-	vote, full := s.vote()
+	vote := s.vote()
 	if vote == nil {
 		return nil
 	}
-	members := slices.DeleteFunc(slices.Clone(s.hosts), func(h cabledHost) bool {
-		return 2*len(s.portsOf(h)) <= len(vote.rails) && !vote.families[family(h.Host)]
-	})
-	if 2*full < len(members) && 2*len(s.portsOf(members[len(members)/2])) <= len(vote.rails) {
+	var members []cabledHost
+	sparse := 0 // members only by their names, with half of the rails at most
+	for _, h := range s.hosts {
+		if 2*len(s.portsOf(h)) > len(vote.rails) {
+			members = append(members, h)
+		} else if vote.families[family(h.Host)] {
+			members, sparse = append(members, h), sparse+1
+		}
+	}
+	if 2*sparse > len(members) {
 		return nil // a few hosts with extra adapters, among others of their kind
 	}
 	g := &Group{Rails: vote.rails}
@@ -80,8 +86,8 @@ func (s *leafSet) group() *Group {
 	return g
 }
 
-// vote also returns how many hosts have all their ports.
-func (s *leafSet) vote() (*railVote, int) {
+// vote returns nil unless two hosts or more have all their ports, and most of those agree on each rail.
+func (s *leafSet) vote() *railVote {
 	var counts []int
 	for _, h := range s.hosts {
 		if count := len(s.portsOf(h)); count >= len(s.leaves) {
@@ -92,7 +98,7 @@ func (s *leafSet) vote() (*railVote, int) {
 	slices.Reverse(counts) // in a tie, cables are missing and not extra
 	width, full := commonest(counts)
 	if full < 2 {
-		return nil, 0
+		return nil
 	}
 	v := &railVote{bySocket: map[socket]int{}, byCable: map[cable]int{}, families: map[string]bool{}}
 	leaves, cables := make([][]*snapshot.Node, width), make([][]cable, width)
@@ -107,7 +113,7 @@ func (s *leafSet) vote() (*railVote, int) {
 	for k := range width {
 		leaf, votes := commonest(leaves[k])
 		if 2*votes <= full {
-			return nil, 0
+			return nil
 		}
 		cables[k] = slices.DeleteFunc(cables[k], func(c cable) bool { return c.leaf != leaf })
 		for _, c := range cables[k] {
@@ -116,7 +122,7 @@ func (s *leafSet) vote() (*railVote, int) {
 		usual, _ := commonest(cables[k])
 		v.rails = append(v.rails, Rail{leaf, usual.device})
 	}
-	return v, full
+	return v
 }
 
 // assign finds the rails of a host that has too few ports, or too many, to go by their order.
