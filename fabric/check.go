@@ -79,7 +79,7 @@ func readErrors(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, co
 
 // snapshotToCheck returns a new snapshot of the survey, so that several checks can run at once.
 func (s *Survey) snapshotToCheck() *snapshot.Snapshot {
-	found := s.Topology.Snapshot()
+	found := s.Snapshot()
 	copies := make(map[*Node]*snapshot.Node, len(s.Nodes))
 	for i, n := range s.Nodes {
 		copies[n] = found.Nodes[i]

@@ -48,17 +48,7 @@ func (c *checker) applyAcceptances() {
 	used := make([]bool, len(accept))
 	c.report.Findings = slices.DeleteFunc(c.report.Findings, func(f Finding) (accepted bool) {
 		for _, way := range waysToAccept(f) {
-			covered := true
-			for _, choices := range way {
-				named := false
-				for _, at := range choices {
-					for _, i := range namedBy[at] {
-						named, used[i] = true, true
-					}
-				}
-				covered = covered && named
-			}
-			accepted = accepted || covered
+			accepted = isCovered(way, namedBy, used) || accepted
 		}
 		if accepted {
 			c.report.Accepted = append(c.report.Accepted, f)
@@ -70,6 +60,21 @@ func (c *checker) applyAcceptances() {
 			c.report.Stale = append(c.report.Stale, a)
 		}
 	}
+}
+
+// isCovered reports whether all of a way is named. It marks the acceptances that name any of it as used.
+func isCovered(way [][]place, namedBy map[place][]int, used []bool) bool {
+	covered := true
+	for _, choices := range way {
+		named := false
+		for _, at := range choices {
+			for _, i := range namedBy[at] {
+				named, used[i] = true, true
+			}
+		}
+		covered = covered && named
+	}
+	return covered
 }
 
 // waysToAccept returns the ways to name a finding. Each lists the things that must all be named, by any of their places.
