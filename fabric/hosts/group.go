@@ -26,10 +26,9 @@ func (s *leafSet) portsOf(h cabledHost) []*snapshot.Port {
 	return slices.DeleteFunc(slices.Clone(h.ports), func(p *snapshot.Port) bool { return !s.leaves[p.Peer.Node] })
 }
 
-// findLeafSets joins two leaves if they share most of their hosts, so that one stray cable joins nothing.
-func findLeafSets(hosts []*Host) (sets []*leafSet) {
-	var cabled []cabledHost
-	leavesOf := map[*snapshot.Node][][]*snapshot.Node{} // of each host on a leaf that has several
+// cabledHosts also returns, for each leaf, the leaves of each host on it that has several.
+func cabledHosts(hosts []*Host) (cabled []cabledHost, leavesOf map[*snapshot.Node][][]*snapshot.Node) {
+	leavesOf = map[*snapshot.Node][][]*snapshot.Node{}
 	for _, h := range hosts {
 		ports := slices.DeleteFunc(h.Ports(), func(p *snapshot.Port) bool { return p.Peer == nil || !p.Peer.Node.IsSwitch() })
 		if len(ports) == 0 || len(ports) > maxRails {
@@ -48,7 +47,12 @@ func findLeafSets(hosts []*Host) (sets []*leafSet) {
 			}
 		}
 	}
+	return cabled, leavesOf
+}
 
+// findLeafSets joins two leaves if they share most of their hosts, so that one stray cable joins nothing.
+func findLeafSets(hosts []*Host) (sets []*leafSet) {
+	cabled, leavesOf := cabledHosts(hosts)
 	setOf := map[*snapshot.Node]*leafSet{}
 	var join func(*leafSet, *snapshot.Node)
 	join = func(set *leafSet, leaf *snapshot.Node) {
