@@ -33,7 +33,9 @@ type App struct {
 	// started is set once the command line has been accepted. Any error before that is one of usage.
 	started        bool
 	notedSimulated bool
-	state          runState
+	// closeErr is from a target that was closed before its command printed. It fails the run at the end.
+	closeErr error
+	state    runState
 }
 
 // New returns a run that writes to stdout and stderr.
@@ -86,6 +88,9 @@ func (a *App) Execute(ctx context.Context, root *cobra.Command, args []string) E
 		err = WithStatus(ExitUsage, err)
 	case a.state.serves.Load() && isInterruption(ctx, err):
 		err = nil
+	}
+	if a.closeErr != nil {
+		err = errors.Join(err, a.closeErr)
 	}
 	status := StatusOf(err)
 	if status != ExitOK {

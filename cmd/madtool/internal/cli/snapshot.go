@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/madstack/madstack/fabric/collect"
@@ -15,10 +16,17 @@ import (
 // Stderr is told a file's age, which of config.Parts it lacks, and what is simulated.
 // The gaps are the caller's to report. An error may come with what was read until then.
 func (a *App) Snapshot(ctx context.Context, config collect.Config) (s *snapshot.Snapshot, err error) {
-	err = a.WithTarget(ctx, func(t *Target) (err error) {
+	opened := false
+	targetErr := a.WithTarget(ctx, func(t *Target) error {
+		opened = true
 		s, err = a.SnapshotOf(ctx, t, config)
-		return err
+		return nil
 	})
+	if !opened {
+		return nil, targetErr
+	}
+	// A failure to close, as of --pcap's file, must not cost the user what was read.
+	a.closeErr = errors.Join(a.closeErr, targetErr)
 	return s, err
 }
 
