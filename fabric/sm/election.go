@@ -101,3 +101,52 @@ func pause(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 }
+
+func (m *Manager) isMaster() bool { return m.State() == wire.SMMaster }
+
+// standBy returns once a standby should sweep again, and reports whether the manager was one.
+func (m *Manager) standBy(ctx context.Context) bool {
+	if m.leader != nil {
+		m.follow(ctx, m.leader)
+	}
+	return m.leader != nil
+}
+
+// mayConfigure makes the manager standby if there is a leader, and otherwise
+// master. It lists the other managers in found, without their SM_Keys.
+func (m *Manager) mayConfigure(ctx context.Context, found *snapshot.Snapshot) (bool, error) {
+	peers, leader, err := m.elect(ctx, found)
+	if err != nil {
+		return false, err
+	}
+	found.Managers = nil
+	for _, p := range peers {
+		info := p.info
+		info.SMKey = 0
+		found.Managers = append(found.Managers, snapshot.Manager{Port: p.port, Info: &info})
+	}
+	has := func(state wire.SMState) bool {
+		return slices.ContainsFunc(peers, func(p *peer) bool { return p.info.State == state })
+	}
+	// Until a rival master has given way, it may write to any switch.
+	contested := has(wire.SMMaster)
+	if contested || m.contested {
+		m.distrust()
+	}
+	m.leader, m.contested, m.unsettled = leader, contested, contested || has(wire.SMDiscovering)
+	next := wire.SMMaster
+	if leader != nil {
+		next = wire.SMStandby
+	}
+	switch was := wire.SMState(m.state.Swap(uint32(next))); {
+	case was == next:
+		return leader == nil, nil
+	case leader != nil:
+		m.config.Logger.InfoContext(ctx, "standing by", "leader", leader.info.GUID, "priority", leader.info.Priority)
+		m.stepDown()
+	case was == wire.SMStandby:
+		m.config.Logger.InfoContext(ctx, "taking over as master")
+	}
+	m.emit(Event{Kind: StateChanged})
+	return leader == nil, nil
+}

@@ -14,28 +14,16 @@ const (
 	portsPerMask  = 16
 )
 
-// broadcastGroup is the IPoIB broadcast group of the default partition, with OpenSM's defaults.
-func broadcastGroup() wire.MCMemberRecord {
-	const linkLocal, ipoibQKey = 2, 0x0b1b
-	return wire.MCMemberRecord{
-		MGID: mad.GID{0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 12: 0xff, 0xff, 0xff, 0xff},
-		MLID: mad.MinMulticastLID, QKey: ipoibQKey, PKey: mad.DefaultPKey, Scope: linkLocal,
-		MTUSelector: wire.SelectorExactly, MTU: wire.MTU2048,
-		RateSelector: wire.SelectorExactly, Rate: wire.Rate10G,
-		LifetimeSelector: wire.SelectorExactly, Lifetime: packetLifetime,
-	}
-}
-
 // positions returns how many masks it takes to name all the ports of a switch.
 // Its multicast table has that many elements for each block.
 func (sw *switchNode) positions() int { return blocksFor(len(sw.exits), portsPerMask) }
 
 // updateMulticast follows a change of membership, and reports whether every switch obeyed.
 func (m *Manager) updateMulticast(ctx context.Context) bool {
-	if m.current == nil || m.stale {
+	if m.current.Load() == nil || m.stale {
 		return true // the next sweep will
 	}
-	next := *m.current
+	next := *m.current.Load()
 	p := m.newProgrammer(ctx, &next)
 	if p.writeMulticast(); !p.wait() {
 		return false

@@ -24,7 +24,7 @@ type subnet struct {
 	multicast []multicastTable // by switch
 
 	published []sa.EndPort
-	peers     []*peer
+	snapshot  *snapshot.Snapshot
 	tables    portTables
 	smInfo    func() wire.SMInfo
 }

@@ -1,6 +1,7 @@
 package sm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -39,7 +40,7 @@ type programmer struct {
 func (m *Manager) newProgrammer(ctx context.Context, s *subnet) *programmer {
 	return &programmer{
 		subnet: s, batch: newBatch(ctx, m.client, m.config.Window),
-		prefix: m.config.Prefix, memory: &m.memory, groups: m.server.Groups, heldMulticast: s.multicast,
+		prefix: cmp.Or(m.settings.prefix, mad.DefaultGIDPrefix), memory: &m.memory, groups: m.server.Groups, heldMulticast: s.multicast,
 	}
 }
 

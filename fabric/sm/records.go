@@ -92,8 +92,8 @@ func (s *subnet) managerRecords(owner int32, yield func(wire.Attribute) bool) {
 	end := &s.ends[owner]
 	if owner == 0 {
 		yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: s.smInfo()})
-	} else if i := slices.IndexFunc(s.peers, func(p *peer) bool { return p.port == end.port }); i >= 0 {
-		yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: s.peers[i].info})
+	} else if i := slices.IndexFunc(s.snapshot.Managers, func(m snapshot.Manager) bool { return m.Port == end.port && m.Info != nil }); i >= 0 {
+		yield(&wire.SMInfoRecord{LID: end.lid, SMInfo: *s.snapshot.Managers[i].Info})
 	}
 }
 

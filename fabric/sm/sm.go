@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/madstack/madstack/fabric/routing"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -38,8 +39,19 @@ type Config struct {
 	// Window is the most that the window of SMPs grows to: the service's Window
 	// by default. See [qp0.Pipeline].
 	Window int
-	// Prefix is the subnet's GID prefix: [mad.DefaultGIDPrefix] by default.
+	// Prefix is the subnet's GID prefix. By default the subnet keeps the one
+	// that most of its ports have, and a new subnet gets [mad.DefaultGIDPrefix].
 	Prefix mad.GIDPrefix
+	// Routing computes the forwarding tables: [routing.Auto] by default. Tables are
+	// written only if every LID is reached, and traffic between hosts has no credit loop.
+	Routing routing.Engine
+	// LIDs remembers LIDs from one run to the next. By default only the ports do.
+	LIDs LIDPolicy
+	// Partitions gives the P_Keys and the lasting multicast groups. By default
+	// ports keep the P_Keys that they have, and each partition gets its [BroadcastGroup].
+	Partitions PartitionPolicy
+	// MKey is sent with every SMP and, unless it is zero, given to every port.
+	MKey mad.Key
 	// Priority decides which manager becomes master when there is none, or two.
 	// The highest wins, and then the lowest GUID.
 	Priority uint8
@@ -51,6 +63,9 @@ type Config struct {
 	// Logger is told of changes, and warned of each part of the subnet that is left out.
 	// By default nothing is logged.
 	Logger *slog.Logger
+	// OnEvent, if set, is called with one event at a time, also before Start returns. The
+	// manager waits for it, so it must not call Sweep, Reconfigure or Close.
+	OnEvent func(Event)
 }
 
 // A Manager is a subnet manager, master or standby.
@@ -64,10 +79,12 @@ type Manager struct {
 	state    atomic.Uint32 // a wire.SMState
 	activity atomic.Uint32
 
-	trapped, groupsChanged signal
+	inbox         inbox
+	groupsChanged signal
+	current       atomic.Pointer[subnet] // as published
 
 	// These belong to the goroutine that sweeps.
-	current   *subnet // as published
+	settings  settings
 	memory    memory
 	leader    *peer // nil on a master
 	contested bool  // the last sweep met another master
@@ -92,19 +109,17 @@ func Start(ctx context.Context, service *mad.Service, config Config) (*Manager, 
 	if config.Priority > MaxPriority {
 		return nil, fmt.Errorf("start the subnet manager: its priority is %d, want 0 to %d", config.Priority, MaxPriority)
 	}
-	config.SweepInterval = cmp.Or(config.SweepInterval, DefaultSweepInterval)
-	config.Prefix = cmp.Or(config.Prefix, mad.DefaultGIDPrefix)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	m := &Manager{
-		config: config, client: qp0.NewClient(service, qp0.Config{}),
-		poller:  qp0.NewClient(service, qp0.Config{Policy: mad.Policy{Timeout: pollTimeout, Tries: pollTries}}),
-		trapped: make(signal, 1), groupsChanged: make(signal, 1),
+		config: config, settings: settingsOf(config), client: qp0.NewClient(service, qp0.Config{MKey: config.MKey}),
+		poller: qp0.NewClient(service, qp0.Config{MKey: config.MKey, Policy: mad.Policy{Timeout: pollTimeout, Tries: pollTries}}),
+		inbox:  inbox{filled: make(signal, 1)}, groupsChanged: make(signal, 1),
 	}
 	m.state.Store(uint32(wire.SMDiscovering))
 	m.life, m.stop = context.WithCancel(context.WithoutCancel(ctx))
 	err := m.claimPort(ctx, service)
 	if err == nil {
-		err = m.bringUp(ctx)
+		err = m.sweep(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the subnet manager: %w", err), m.Close())
@@ -148,7 +163,7 @@ func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
 		return err
 	}
 	m.held = append(m.held, m.server)
-	if err := m.server.AddGroup(broadcastGroup()); err != nil {
+	if err := m.server.AddGroup(BroadcastGroup(mad.DefaultPKey)); err != nil {
 		return err
 	}
 	traps, err := m.client.HandleTraps(m.receiveTrap)
