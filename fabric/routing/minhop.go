@@ -3,39 +3,30 @@ package routing
 import "context"
 
 // MinHop returns the engine that gives every LID a shortest route, and spreads the routes over
-// each switch's ports. Its tables can hold a credit loop, as they do on a ring of five switches.
+// the cables. Its tables can hold a credit loop, as they do on a ring of five switches.
 func MinHop() Engine { return builtin{"minhop", routeMinHop} }
 
 func routeMinHop(ctx context.Context, g *graph) error {
-	var s search
-	var closer []int32
-	load := make([]int32, len(g.channels))
-	for _, t := range g.targets {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		s.run(g, t.homes...)
-		for _, at := range s.order[len(t.homes):] {
-			closer = closer[:0]
-			for c := g.switches[at].first; c < g.switches[at].end; c++ {
-				if s.distance[g.channels[c].to] == s.distance[at]-1 {
-					closer = append(closer, c)
-				}
-			}
-			turn := int(at) % len(closer)
-			for i, c := range closer {
-				if load[c] < load[closer[turn]] {
-					turn = i
-				}
-			}
-			for _, d := range t.destinations {
-				g.set(closer[turn], d.lid)
-				if d.host {
-					load[closer[turn]]++
-					turn = (turn + 1) % len(closer)
-				}
+	shortest := &shortestPaths{graph: g}
+	return routeBy(ctx, g, shortest, shortest)
+}
+
+// shortestPaths is the rule that allows every channel that leads nearer.
+type shortestPaths struct {
+	*graph
+	search search
+}
+
+func (s *shortestPaths) allow(t *target, hops *nextHops) {
+	hops.reset()
+	s.search.run(s.graph, t.homes...)
+	distance := s.search.distance
+	for _, at := range s.search.order[len(t.homes):] {
+		for c := s.switches[at].first; c < s.switches[at].end; c++ {
+			if distance[s.channels[c].to] == distance[at]-1 {
+				hops.channels = append(hops.channels, c)
 			}
 		}
+		hops.endSwitch(at)
 	}
-	return nil
 }

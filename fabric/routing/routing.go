@@ -39,7 +39,7 @@ func (f EngineFunc) Route(ctx context.Context, s *snapshot.Snapshot) ([]*snapsho
 var ErrUnknownEngine = errors.New("unknown routing engine")
 
 // Auto returns the engine that suits any topology.
-func Auto() Engine { return builtin{"auto", routeMinHop} }
+func Auto() Engine { return builtin{"auto", routeUpDown} }
 
 // Names lists the engines of this package, in order.
 func Names() []string { return slices.Sorted(maps.Keys(engines())) }
@@ -53,7 +53,7 @@ func Named(name string) (Engine, error) {
 }
 
 func engines() map[string]Engine {
-	return map[string]Engine{"auto": Auto(), "minhop": MinHop()}
+	return map[string]Engine{"auto": Auto(), "minhop": MinHop(), "updown": UpDown()}
 }
 
 // A builtin is an engine that fills in the tables of a graph.
