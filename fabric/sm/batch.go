@@ -2,6 +2,7 @@ package sm
 
 import (
 	"context"
+	"errors"
 
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/pace"
@@ -37,6 +38,8 @@ const backlog = 4096
 type batch struct {
 	ctx      context.Context
 	pipeline *qp0.Pipeline[call]
+	// check, if set, is called before any SMP can leave. Its error ends the batch.
+	check func() error
 
 	sent     uint32
 	failures []snapshot.Gap
@@ -78,7 +81,7 @@ func (b *batch) wait() bool {
 }
 
 func (b *batch) drainTo(pending int) {
-	for b.pipeline.Len() > pending {
+	for b.passesCheck() && b.pipeline.Len() > pending {
 		result, _ := b.pipeline.Next(b.ctx)
 		c, err := result.Tag, result.Err
 		if err == nil && c.answer != nil {
@@ -96,6 +99,18 @@ func (b *batch) drainTo(pending int) {
 			b.fail(c.port, err)
 		}
 	}
+}
+
+// passesCheck withdraws the SMPs that are left if the check fails.
+func (b *batch) passesCheck() bool {
+	if b.check == nil {
+		return true
+	}
+	err := b.check()
+	if err != nil {
+		b.fatal = errors.Join(err, b.pipeline.Close())
+	}
+	return err == nil
 }
 
 func (b *batch) fail(port *snapshot.Port, err error) {

@@ -59,7 +59,7 @@ func (m *Manager) bringUp(ctx context.Context, _ *work) error {
 			}
 			m.memory.rememberPorts(s)
 			s.snapshot, s.tables, m.stale = found, m.newPortTables(m.life), false
-			s.describe(cmp.Or(m.settings.prefix, mad.DefaultGIDPrefix), m.info)
+			s.describe(cmp.Or(m.settings.prefix, mad.DefaultGIDPrefix), m.election.info)
 			m.publish(s)
 			m.emit(Event{Kind: SubnetChanged, Snapshot: found})
 			return nil

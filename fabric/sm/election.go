@@ -1,94 +1,151 @@
 package sm
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"errors"
+	"log/slog"
+	"sync"
 	"time"
 
+	"github.com/madstack/madstack/fabric/sm/internal/role"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/qp0"
 )
 
 const (
 	// pollTimeout is short because a port may have IsSM and no manager, and holds up every sweep.
 	pollTimeout, pollTries = 200 * time.Millisecond, 4
-	// pollInterval is how often a standby asks after its master.
-	pollInterval = time.Second
-	// maxMissedPolls is how many polls in a row a master may miss before it is sought anew.
-	maxMissedPolls = 3
-	// A manager of lower rank that is still discovering gets this long to make up its mind.
-	decisionPause, maxDecisionPauses = 100 * time.Millisecond, 100
+	// decisionPause is how often managers that are still discovering are asked again.
+	decisionPause = 100 * time.Millisecond
 )
 
-// A peer is another subnet manager.
-type peer struct {
-	port *snapshot.Port
-	info wire.SMInfo
+// errOutdated ends a sweep that another master may have overtaken.
+var errOutdated = errors.New("another manager may have taken over")
+
+// An election drives the role machine: it keeps its time, and carries its messages.
+type election struct {
+	client       *qp0.Client
+	log          *slog.Logger
+	requestSweep func()
+	now          func() time.Time
+
+	changed, sendDue signal
+
+	mu       sync.Mutex
+	machine  *role.Machine
+	activity uint32
+	local    wire.PortInfo        // as of the last sweep, for its M_Key
+	contacts map[mad.GUID]contact // the other managers, as of the last sweep
+	unsent   role.Output          // only the latest Poll and Trap
+	refusal  time.Time            // when a refused Set was last logged
 }
 
-func outranks(a, b wire.SMInfo) bool {
-	return a.Priority > b.Priority || a.Priority == b.Priority && a.GUID < b.GUID
+func (e *election) init(service *mad.Service, guid mad.GUID, config Config, requestSweep func()) {
+	e.client = qp0.NewClient(service, qp0.Config{MKey: config.MKey, Policy: mad.Policy{Timeout: pollTimeout, Tries: pollTries}})
+	e.log, e.requestSweep, e.now = config.Logger, requestSweep, time.Now
+	e.changed, e.sendDue = make(signal, 1), make(signal, 1)
+	e.local.MKey = config.MKey
+	e.machine = role.New(role.Config{
+		GUID: guid, Priority: config.Priority,
+		SMKey: cmp.Or(config.SMKey, DefaultSMKey), TakeoverAfter: cmp.Or(config.TakeoverAfter, DefaultTakeoverAfter),
+	}, e.now())
 }
 
-// findPeers returns the managers that answer.
-func (m *Manager) findPeers(ctx context.Context, found *snapshot.Snapshot) ([]*peer, error) {
-	var peers []*peer
-	b := newBatch(ctx, m.poller, m.config.Window)
-	for _, node := range found.Nodes {
-		for i := range node.Ports {
-			port := &node.Ports[i]
-			if port != found.Origin && port == port.EndPort() && port.Info != nil && port.Info.CapabilityMask&wire.CapIsSM != 0 {
-				p := &peer{port: port}
-				b.get(call{port: port, answer: &p.info, done: func() { peers = append(peers, p) }}, 0)
-			}
-		}
+// step calls f with the lock held, and then carries out what the machine asks for.
+func (e *election) step(f func(now time.Time)) {
+	e.mu.Lock()
+	f(e.now())
+	out := e.machine.TakeOutput()
+	if out.Sweep {
+		e.requestSweep() // under the lock, so that the next sweep to begin sees it
 	}
-	b.wait()
-	return peers, b.fatal
+	if out.Poll != nil {
+		e.unsent.Poll = out.Poll
+		e.sendDue.raise()
+	}
+	if out.Trap != 0 {
+		e.unsent.Trap = out.Trap
+		e.sendDue.raise()
+	}
+	e.mu.Unlock()
+	for _, change := range out.Changes {
+		e.logChange(change)
+		e.changed.raise()
+	}
 }
 
-// elect returns the other managers, and the one to give way to, if any.
-func (m *Manager) elect(ctx context.Context, found *snapshot.Snapshot) (peers []*peer, leader *peer, err error) {
-	for pauses := 0; ; pauses++ {
-		if peers, err = m.findPeers(ctx, found); err != nil {
-			return nil, nil, err
+func (e *election) logChange(c role.Change) {
+	level, message := slog.LevelInfo, map[wire.SMState]string{
+		wire.SMNotActive: "not active", wire.SMDiscovering: "looking for a master",
+		wire.SMStandby: "standing by", wire.SMMaster: "taking over as master",
+	}[c.State]
+	switch c.Reason {
+	case role.Paused, role.Contested:
+		level, message = slog.LevelWarn, "holding back"
+	case role.OtherKey, role.SilentMaster, role.LeaderLost, role.HandoverFailed:
+		level = slog.LevelWarn
+	default:
+	}
+	attrs := []slog.Attr{slog.String("reason", string(c.Reason))}
+	if c.Peer != 0 {
+		attrs = append(attrs, slog.Any("manager", c.Peer))
+	}
+	e.log.LogAttrs(context.Background(), level, message, attrs...)
+}
+
+// keepTime never waits for anything else: the machine takes a late tick for a pause of the whole process.
+func (e *election) keepTime(ctx context.Context) {
+	for pause(ctx, e.machine.Interval()) == nil {
+		e.step(e.machine.Tick)
+	}
+}
+
+func (e *election) info() wire.SMInfo {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	info := e.machine.Info()
+	info.ActivityCount = e.activity
+	return info
+}
+
+func (e *election) countSent(smps uint32) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.activity += smps
+}
+
+func (e *election) beginSweep() { e.step(e.machine.BeginSweep) }
+
+// checkWrite is called before each SMP that changes the subnet.
+func (e *election) checkWrite() error {
+	var may bool
+	e.step(func(now time.Time) { may = e.machine.MayWrite(now) })
+	if !may {
+		return errOutdated
+	}
+	return nil
+}
+
+// decide asks the managers in found, and hands over if that is due. It never returns AskAgain or HandOver.
+func (e *election) decide(ctx context.Context, found *snapshot.Snapshot) (verdict role.Verdict, err error) {
+	for {
+		peers, err := e.meet(ctx, found)
+		if err != nil {
+			return role.Verdict{}, err
 		}
-		own := m.info()
-		leader = leaderOf(own, peers)
-		// One whose sweep passed this port before it had IsSM is about to become master.
-		undecided := slices.ContainsFunc(peers, func(p *peer) bool { return p.info.State == wire.SMDiscovering })
-		if leader != nil || own.State == wire.SMMaster || !undecided || pauses == maxDecisionPauses {
-			return peers, leader, nil
+		e.step(func(now time.Time) { verdict = e.machine.Swept(now, peers) })
+		if verdict.Step == role.HandOver {
+			err := e.handOver(ctx, verdict.Successor)
+			e.step(func(now time.Time) { verdict = e.machine.Offered(now, err == nil) })
+		}
+		if verdict.Step != role.AskAgain {
+			return verdict, nil
 		}
 		if err := pause(ctx, decisionPause); err != nil {
-			return nil, nil, err
-		}
-	}
-}
-
-// leaderOf prefers a master to any rank. Rank decides between two masters, or in the absence of one.
-func leaderOf(own wire.SMInfo, peers []*peer) (leader *peer) {
-	best := own
-	for _, p := range peers {
-		isMaster, bestIsMaster := p.info.State == wire.SMMaster, best.State == wire.SMMaster
-		if p.info.State != wire.SMNotActive && (isMaster && !bestIsMaster || isMaster == bestIsMaster && outranks(p.info, best)) {
-			leader, best = p, p.info
-		}
-	}
-	return leader
-}
-
-// follow polls leader until it is gone or is not master.
-func (m *Manager) follow(ctx context.Context, leader *peer) {
-	for missed := 0; missed < maxMissedPolls && pause(ctx, pollInterval) == nil; {
-		var info wire.SMInfo
-		switch err := m.poller.Get(ctx, leader.port.Target(), &info, 0); {
-		case err != nil:
-			missed++
-		case info.State != wire.SMMaster || info.GUID != leader.info.GUID:
-			return
-		default:
-			missed = 0
+			return role.Verdict{}, err
 		}
 	}
 }
@@ -106,47 +163,48 @@ func (m *Manager) isMaster() bool { return m.State() == wire.SMMaster }
 
 // standBy returns once a standby should sweep again, and reports whether the manager was one.
 func (m *Manager) standBy(ctx context.Context) bool {
-	if m.leader != nil {
-		m.follow(ctx, m.leader)
+	if !isPassive(m.announced) {
+		return false
 	}
-	return m.leader != nil
+	for isPassive(m.announceState()) {
+		select {
+		case <-ctx.Done():
+			return true
+		case <-m.election.changed:
+		}
+	}
+	return true
 }
 
-// mayConfigure makes the manager standby if there is a leader, and otherwise
-// master. It lists the other managers in found, without their SM_Keys.
+func isPassive(state wire.SMState) bool { return state == wire.SMStandby || state == wire.SMNotActive }
+
+// announceState brings the loop and the user's events up to date with the machine, and returns its state.
+func (m *Manager) announceState() wire.SMState {
+	state := m.State()
+	if state != m.announced {
+		if isPassive(state) {
+			m.stepDown()
+		}
+		m.announced = state
+		m.emit(Event{Kind: StateChanged})
+	}
+	return state
+}
+
+// mayConfigure settles the manager's role, and lists the other managers in
+// found, without their SM_Keys. It fails with errOutdated if found is too old for that.
 func (m *Manager) mayConfigure(ctx context.Context, found *snapshot.Snapshot) (bool, error) {
-	peers, leader, err := m.elect(ctx, found)
+	verdict, err := m.election.decide(ctx, found)
 	if err != nil {
 		return false, err
 	}
-	found.Managers = nil
-	for _, p := range peers {
-		info := p.info
-		info.SMKey = 0
-		found.Managers = append(found.Managers, snapshot.Manager{Port: p.port, Info: &info})
+	m.unsettled = false
+	m.announceState()
+	if verdict.Step == role.SweepAgain {
+		return false, errOutdated
 	}
-	has := func(state wire.SMState) bool {
-		return slices.ContainsFunc(peers, func(p *peer) bool { return p.info.State == state })
-	}
-	// Until a rival master has given way, it may write to any switch.
-	contested := has(wire.SMMaster)
-	if contested || m.contested {
+	if verdict.Disturbed {
 		m.distrust()
 	}
-	m.leader, m.contested, m.unsettled = leader, contested, contested || has(wire.SMDiscovering)
-	next := wire.SMMaster
-	if leader != nil {
-		next = wire.SMStandby
-	}
-	switch was := wire.SMState(m.state.Swap(uint32(next))); {
-	case was == next:
-		return leader == nil, nil
-	case leader != nil:
-		m.config.Logger.InfoContext(ctx, "standing by", "leader", leader.info.GUID, "priority", leader.info.Priority)
-		m.stepDown()
-	case was == wire.SMStandby:
-		m.config.Logger.InfoContext(ctx, "taking over as master")
-	}
-	m.emit(Event{Kind: StateChanged})
-	return leader == nil, nil
+	return verdict.Step == role.Configure, nil
 }

@@ -12,9 +12,9 @@ import (
 
 func TestStandbyAndTakeover(t *testing.T) {
 	inLab(t, build(triangle), func(t *testing.T, l lab) {
-		master := l.manager("a", sm.Config{})
+		master := l.manager("a", sm.Config{Priority: 9})
 		before := lidsByName(t, l.client("c"))
-		standby := l.manager("b", sm.Config{Priority: 9})
+		standby := l.manager("b", sm.Config{})
 		if gets, sets := standby.after(time.Minute); standby.State() != wire.SMStandby || len(sets) != 0 || gets[wire.AttrSMInfo] < 50 {
 			t.Errorf("%v, after Gets %v and Sets %v", standby.State(), gets, sets)
 		}
@@ -22,11 +22,14 @@ func TestStandbyAndTakeover(t *testing.T) {
 		for _, r := range table[wire.SMInfoRecord](t, l.client("c")) {
 			listed = append(listed, fmt.Sprint(r.LID, r.State, r.Priority))
 		}
-		if got, want := fmt.Sprint(listed), fmt.Sprintf("[%d Master 0 %d Standby 9]", before["a"], before["b"]); got != want {
+		if got, want := fmt.Sprint(listed), fmt.Sprintf("[%d Master 9 %d Standby 0]", before["a"], before["b"]); got != want {
 			t.Errorf("the SA lists %s, want %s", got, want)
 		}
 		must(0, master.Close())
-		standby.after(10 * time.Second)
+		if _, sets := standby.after(39 * time.Second); standby.State() != wire.SMStandby || len(sets) != 0 {
+			t.Errorf("39 s after the master ended: %v, after Sets %v", standby.State(), sets)
+		}
+		standby.after(4 * time.Second)
 		checkUp(t, standby.service, l.client("b"), 6, 6)
 		if after := lidsByName(t, l.client("c")); standby.State() != wire.SMMaster || fmt.Sprint(after) != fmt.Sprint(before) {
 			t.Errorf("%v, and LIDs went from %v to %v", standby.State(), before, after)

@@ -38,8 +38,10 @@ type programmer struct {
 }
 
 func (m *Manager) newProgrammer(ctx context.Context, s *subnet) *programmer {
+	b := newBatch(ctx, m.client, m.config.Window)
+	b.check = m.election.checkWrite
 	return &programmer{
-		subnet: s, batch: newBatch(ctx, m.client, m.config.Window),
+		subnet: s, batch: b,
 		prefix: cmp.Or(m.settings.prefix, mad.DefaultGIDPrefix), memory: &m.memory, groups: m.server.Groups, heldMulticast: s.multicast,
 	}
 }
@@ -54,7 +56,7 @@ func (m *Manager) program(ctx context.Context, s *subnet) ([]snapshot.Gap, error
 			break
 		}
 	}
-	m.activity.Add(p.sent)
+	m.election.countSent(p.sent)
 	return p.failures, p.fatal
 }
 

@@ -15,6 +15,7 @@ import (
 //   - mayConfigure, after each reading and before any write, says whether to go on, and lists the managers.
 //   - isMaster.
 //
+// It also calls the election's beginSweep before it reads, and its checkWrite before each write.
 // The election in turn may call requestSweep from anywhere, and from those methods distrust and stepDown.
 
 const (
@@ -43,11 +44,17 @@ func (m *Manager) run(ctx context.Context) {
 
 // sweep does the work that has gathered.
 func (m *Manager) sweep(ctx context.Context) error {
+	m.election.beginSweep()
 	w := m.inbox.take()
 	if w.settings != nil {
 		m.adopt(*w.settings)
 	}
 	err := m.bringUp(ctx, &w)
+	for errors.Is(err, errOutdated) {
+		m.election.beginSweep()
+		w.full = true
+		err = m.bringUp(ctx, &w)
+	}
 	for _, trap := range w.traps {
 		m.server.Notify(trap)
 	}

@@ -32,6 +32,10 @@ const (
 	MaxPriority = 15
 	// DefaultSweepInterval is the default [Config.SweepInterval].
 	DefaultSweepInterval = 30 * time.Second
+	// DefaultSMKey is the default [Config.SMKey], and OpenSM's.
+	DefaultSMKey mad.Key = 1
+	// DefaultTakeoverAfter is the default [Config.TakeoverAfter].
+	DefaultTakeoverAfter = 40 * time.Second
 )
 
 // Config sets up a [Manager]. A zero field takes its default.
@@ -52,9 +56,15 @@ type Config struct {
 	Partitions PartitionPolicy
 	// MKey is sent with every SMP and, unless it is zero, given to every port.
 	MKey mad.Key
-	// Priority decides which manager becomes master when there is none, or two.
-	// The highest wins, and then the lowest GUID.
+	// Priority decides which manager is master: the highest, and then the
+	// lowest GUID. A master hands over to one that outranks it.
 	Priority uint8
+	// SMKey is the SM_Key that the subnet's managers share: [DefaultSMKey] by default.
+	// Beside a master with another key the manager stands by, whatever its priority.
+	SMKey mad.Key
+	// TakeoverAfter is how long a standby waits for a master that does not
+	// answer: [DefaultTakeoverAfter] by default.
+	TakeoverAfter time.Duration
 	// SweepInterval is the longest pause between sweeps, in case a trap is lost:
 	// [DefaultSweepInterval] by default. If it is negative only traps cause a sweep.
 	SweepInterval time.Duration
@@ -72,12 +82,9 @@ type Config struct {
 type Manager struct {
 	config Config
 	client *qp0.Client
-	poller *qp0.Client // for other managers
 	server *sa.Server
 
-	guid     mad.GUID
-	state    atomic.Uint32 // a wire.SMState
-	activity atomic.Uint32
+	election election
 
 	inbox         inbox
 	groupsChanged signal
@@ -86,10 +93,9 @@ type Manager struct {
 	// These belong to the goroutine that sweeps.
 	settings  settings
 	memory    memory
-	leader    *peer // nil on a master
-	contested bool  // the last sweep met another master
-	unsettled bool  // the next sweep should come soon
-	stale     bool  // the hardware has been written since current was
+	announced wire.SMState // by the last StateChanged
+	unsettled bool         // the next sweep should come soon
+	stale     bool         // the hardware has been written since current was
 
 	life    context.Context // ends with Close
 	stop    context.CancelFunc
@@ -109,13 +115,15 @@ func Start(ctx context.Context, service *mad.Service, config Config) (*Manager, 
 	if config.Priority > MaxPriority {
 		return nil, fmt.Errorf("start the subnet manager: its priority is %d, want 0 to %d", config.Priority, MaxPriority)
 	}
+	if config.TakeoverAfter < 0 {
+		return nil, fmt.Errorf("start the subnet manager: its wait before a takeover is %v, want a positive time", config.TakeoverAfter)
+	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	m := &Manager{
 		config: config, settings: settingsOf(config), client: qp0.NewClient(service, qp0.Config{MKey: config.MKey}),
-		poller: qp0.NewClient(service, qp0.Config{MKey: config.MKey, Policy: mad.Policy{Timeout: pollTimeout, Tries: pollTries}}),
-		inbox:  inbox{filled: make(signal, 1)}, groupsChanged: make(signal, 1),
+		announced: wire.SMDiscovering,
+		inbox:     inbox{filled: make(signal, 1)}, groupsChanged: make(signal, 1),
 	}
-	m.state.Store(uint32(wire.SMDiscovering))
 	m.life, m.stop = context.WithCancel(context.WithoutCancel(ctx))
 	err := m.claimPort(ctx, service)
 	if err == nil {
@@ -135,8 +143,9 @@ func Start(ctx context.Context, service *mad.Service, config Config) (*Manager, 
 	return m, nil
 }
 
-// State returns [wire.SMMaster] or [wire.SMStandby].
-func (m *Manager) State() wire.SMState { return wire.SMState(m.state.Load()) }
+// State returns the manager's role. It is [wire.SMDiscovering] between standby
+// and master, and [wire.SMNotActive] after a master has disabled it.
+func (m *Manager) State() wire.SMState { return m.election.info().State }
 
 // claimPort sets IsSM last, so that whoever sees it gets an answer.
 func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
@@ -144,9 +153,11 @@ func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
 	if err != nil {
 		return err
 	}
-	m.guid = port.GID.GUID()
+	m.election.init(service, port.GID.GUID(), m.config, m.requestSweep)
+	m.running.Go(func() { m.election.keepTime(m.life) })
+	m.running.Go(func() { m.election.send(m.life) })
 	for _, class := range []mad.Class{mad.ClassSubnLID, mad.ClassSubnDirected} {
-		registration, err := service.Handle(mad.Route{Class: class, Version: 1, Methods: mad.Methods(mad.Get)}, m.serveSMInfo)
+		registration, err := service.Handle(mad.Route{Class: class, Version: 1, Methods: mad.Methods(mad.Get, mad.Set)}, m.election.serveSMInfo)
 		if err != nil {
 			return err
 		}
@@ -190,16 +201,4 @@ func (m *Manager) Close() error {
 		}
 	})
 	return m.closeErr
-}
-
-func (m *Manager) serveSMInfo(w mad.Responder, r mad.Request) error {
-	if r.Header.Attr != wire.AttrSMInfo {
-		return mad.StatusUnsupportedAttr
-	}
-	m.activity.Add(1) // a standby takes over from a master whose count stands still
-	return wire.Reply(w, m.info())
-}
-
-func (m *Manager) info() wire.SMInfo {
-	return wire.SMInfo{GUID: m.guid, ActivityCount: m.activity.Load(), Priority: m.config.Priority, State: m.State()}
 }

@@ -24,7 +24,7 @@ type Peer struct {
 	GUID mad.GUID
 	// Info is nil if it did not answer.
 	Info *wire.SMInfo
-	// InCharge is set if the local port has this one's LID as its SM LID.
+	// InCharge is set if some port has this one's LID as its SM LID.
 	InCharge bool
 }
 

@@ -39,7 +39,7 @@ type Verdict struct {
 // BeginSweep is called before a sweep's first SMP.
 func (m *Machine) BeginSweep(now time.Time) {
 	m.advance(now)
-	m.outdated, m.out.Sweep = false, false
+	m.outdated = false
 }
 
 // Swept takes every other manager that the sweep found, just asked for its SMInfo.
