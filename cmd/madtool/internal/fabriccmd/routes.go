@@ -16,6 +16,7 @@ import (
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/routing"
 	"github.com/madstack/madstack/fabric/snapshot"
 )
 
@@ -25,6 +26,7 @@ const maxRouteNotes = 10
 // Routes returns the command routes.
 func Routes(a *cli.App) *cobra.Command {
 	var ports bool
+	var question whatIf
 	cmd := &cobra.Command{
 		Use:   "routes [NODES...]",
 		Short: "Audit the routes between all adapters",
@@ -32,27 +34,53 @@ func Routes(a *cli.App) *cobra.Command {
 between those of NODES. It counts unreachable pairs, forwarding loops and credit loops,
 and measures how evenly the routes load the cables between switches.
 
+With --engine or --without it audits routes that it computes, and changes nothing.
+
 It follows the static tables, and takes all traffic to share one virtual lane.
 The exit status is 3 if it finds a fault, or cannot follow some pair.`,
 		Example: `  madtool --sim demo routes
   madtool routes 'gpu[01-08]' --ports   # each port's load, the busiest first
-  madtool --from saved.topo --tables opensm-lfts.dump routes`,
+  madtool --from saved.topo --tables opensm-lfts.dump routes
+  madtool --from planned.topo routes --engine auto
+  madtool routes --without spine02 --without leaf04/33`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, names []string) error { return routes(cmd.Context(), a, names, ports) },
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if cmd.Flags().Changed("engine") && question.engine == "" {
+				return cli.Usagef("--engine is empty")
+			}
+			return routes(cmd.Context(), a, names, ports, question)
+		},
 	}
 	cmd.Flags().BoolVar(&ports, "ports", false, "list the load of each port between switches, instead of the summary")
+	cmd.Flags().StringVar(&question.engine, "engine", "", "audit the routes that the engine `NAME` would make afresh: "+strings.Join(routing.Names(), ", "))
+	cmd.Flags().StringArrayVar(&question.without, "without", nil, "route without the cables of these `PORTS` or nodes; may be repeated")
+	cli.CompleteFlag(cmd, "engine", cobra.FixedCompletions(routing.Names(), cobra.ShellCompDirectiveNoFileComp))
+	cli.CompleteFlag(cmd, "without", cobra.NoFileCompletions)
 	return cmd
 }
 
-func routes(ctx context.Context, a *cli.App, names []string, listPorts bool) error {
+// presentRoutes reads the tables that join the named nodes, or all.
+func presentRoutes(ctx context.Context, a *cli.App, names []string) (*snapshot.Snapshot, error) {
 	s, err := a.Snapshot(ctx, collect.Config{Parts: snapshot.Forwarding, Around: names})
+	if err == nil && !s.Parts.Has(snapshot.Forwarding) {
+		err = errors.New("there are no forwarding tables to audit; give them with --tables, or compute some with --engine")
+	}
+	return s, err
+}
+
+func routes(ctx context.Context, a *cli.App, names []string, listPorts bool, question whatIf) (err error) {
+	var s *snapshot.Snapshot
+	var computed computedRoutes
+	if question.engine == "" && len(question.without) == 0 {
+		s, err = presentRoutes(ctx, a, names)
+	} else {
+		computed, err = question.compute(ctx, a)
+		s = computed.s
+	}
 	if err != nil {
 		return err
 	}
-	if !s.Parts.Has(snapshot.Forwarding) {
-		return errors.New("there are no forwarding tables to audit; give them with --tables")
-	}
-	config := analysis.AuditConfig{Bandwidth: !listPorts}
+	config := analysis.AuditConfig{Bandwidth: !listPorts, Tables: computed.tables, AssumeActive: computed.engine != nil}
 	if len(names) > 0 {
 		if config.Among, err = hosts.NewResolver(s).EndPorts(names...); err != nil {
 			return err
@@ -64,18 +92,18 @@ func routes(ctx context.Context, a *cli.App, names []string, listPorts bool) err
 	}
 	if listPorts {
 		slices.SortStableFunc(audit.Loads, func(x, y analysis.PortLoad) int { return cmp.Compare(y.Pairs, x.Pairs) })
-		_, err = cli.PrintRows(a, loadLayout(), output.Slice(audit.Loads))
+		_, err = cli.PrintRows(a, computedBy(loadLayout(), computed.engine), output.Slice(audit.Loads))
 	} else {
-		_, err = cli.PrintRows(a, auditLayout(), output.Slice([]*analysis.Audit{audit}))
+		_, err = cli.PrintRows(a, computedBy(auditLayout(), computed.engine), output.Slice([]*analysis.Audit{audit}))
 	}
 	if err != nil && !errors.Is(err, cli.ErrClosedPipe) { // the verdict stands, whoever reads the list
 		return err
 	}
-	return routesVerdict(a, s, audit)
+	return cmp.Or(routesVerdict(a, s, audit, computed.engine != nil), computed.unpluggedError())
 }
 
 // routesVerdict says on stderr where the faults are and what was left out, and returns the status.
-func routesVerdict(a *cli.App, s *snapshot.Snapshot, audit *analysis.Audit) error {
+func routesVerdict(a *cli.App, s *snapshot.Snapshot, audit *analysis.Audit, computed bool) error {
 	var findings []analysis.Finding
 	if len(audit.Faults)+len(audit.CreditLoops) > 0 {
 		findings = audit.Findings(hosts.Infer(s))
@@ -94,7 +122,7 @@ func routesVerdict(a *cli.App, s *snapshot.Snapshot, audit *analysis.Audit) erro
 	switch {
 	case len(findings) == 1:
 		return cli.WithStatus(cli.ExitPartial, errors.New("1 fault in the routes"))
-	case len(findings) > maxRouteNotes:
+	case len(findings) > maxRouteNotes && !computed:
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf(`%d faults in the routes; "madtool check --routes" lists them all`, len(findings)))
 	case len(findings) > 1:
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%d faults in the routes", len(findings)))
