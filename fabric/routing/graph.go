@@ -16,6 +16,7 @@ const none = -1
 // A graph is the switches of a snapshot and the cables between them, in flat slices.
 // Nothing in it depends on the order of the snapshot's nodes.
 type graph struct {
+	snapshot *snapshot.Snapshot
 	switches []vertex  // in the order of GUIDs
 	channels []channel // in the order of switches and ports
 	targets  []target  // in the order of their homes
@@ -61,7 +62,7 @@ type destination struct {
 }
 
 func newGraph(s *snapshot.Snapshot) *graph {
-	g := &graph{}
+	g := &graph{snapshot: s}
 	for _, n := range s.Nodes {
 		if n.IsSwitch() {
 			g.switches = append(g.switches, vertex{node: n})

@@ -53,7 +53,7 @@ func Named(name string) (Engine, error) {
 }
 
 func engines() map[string]Engine {
-	return map[string]Engine{"auto": Auto(), "minhop": MinHop(), "updown": UpDown()}
+	return map[string]Engine{"auto": Auto(), "fattree": FatTree(), "minhop": MinHop(), "updown": UpDown()}
 }
 
 // A builtin is an engine that fills in the tables of a graph.

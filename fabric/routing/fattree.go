@@ -1,0 +1,44 @@
+package routing
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// ErrNotTree is the error of [FatTree] for a topology that is no tree, such as a torus.
+var ErrNotTree = errors.New("not a fat tree")
+
+// FatTree returns the engine for fat trees of any height. Cables may be missing or parallel, leaves
+// partly empty, and adapters on spines. It needs no list of roots, reaches every LID, and has no
+// credit loop with one virtual lane. For other topologies it returns [ErrNotTree].
+//
+// The routes to an adapter come down by one path, which they have to themselves as far as the cables
+// allow. Old routes stay unless they are broken, a new cable relieves them, or routing
+// afresh gives clearly more bandwidth.
+func FatTree() Engine { return builtin{"fattree", routeFatTree} }
+
+// keptShare is the part of the bandwidth of fresh routes that old ones must give, to stay.
+const keptShare = 0.97
+
+func routeFatTree(ctx context.Context, g *graph) error {
+	tree, err := newTree(g)
+	if err != nil {
+		return err
+	}
+	fresh := newTreeRouter(tree)
+	if !slices.ContainsFunc(g.switches, func(sw vertex) bool { return sw.node.Forwarding != nil }) {
+		return fresh.route(ctx)
+	}
+	mended := newTreeRouter(tree.withOwnTables())
+	if err := mended.mend(ctx); err != nil {
+		return err
+	}
+	if err := fresh.route(ctx); err != nil {
+		return err
+	}
+	if sampleShare(mended.graph) >= keptShare*sampleShare(g) {
+		g.switches = mended.switches
+	}
+	return nil
+}
