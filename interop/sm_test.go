@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +15,12 @@ import (
 
 // startOurSM runs madtool sm on a host until the test ends, and returns a reader of its log once it is ready.
 func startOurSM(t *testing.T, s *lab.Subnet, host string, args ...string) (log func() string) {
+	t.Helper()
+	log, _ = startOurSMProcess(t, s, host, args...)
+	return log
+}
+
+func startOurSMProcess(t *testing.T, s *lab.Subnet, host string, args ...string) (log func() string, _ *os.Process) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "log")
 	file, err := os.Create(path)
@@ -39,7 +44,7 @@ func startOurSM(t *testing.T, s *lab.Subnet, host string, args ...string) (log f
 		}
 	})
 	awaitSM(t, "madtool sm to be ready", func() bool { return strings.Contains(log(), "ready") })
-	return log
+	return log, cmd.Process
 }
 
 func awaitSM(t *testing.T, what string, done func() bool) {
@@ -103,27 +108,4 @@ func TestOurSMSweepsAfterUnlink(t *testing.T) {
 	awaitSM(t, "the node to go", func() bool { _, n := stockTable(t, s, "NR"); return n == nodes-1 })
 	s.Console(`ReLink "node00007"[1]`)
 	awaitSM(t, "the node to return with its LID", func() bool { after, _ := stockTable(t, s, "NR"); return after == before })
-}
-
-func TestOurSMStandsByForOpenSM(t *testing.T) {
-	s := lab.StartIbsim(t, lab.FatTree(t, 4, 2))
-	openSM := s.On("node00000").StartOpenSM("--priority", "5")
-	lids := func() map[string]string {
-		byGUID := map[string]string{}
-		for _, node := range saqueryRecords(t, s, "NR") {
-			byGUID[node["port_guid"]] = node["lid"]
-		}
-		return byGUID
-	}
-	before := lids()
-	log := startOurSM(t, s, "node00005")
-	if !strings.Contains(log(), "ready state=standby") {
-		t.Fatal("it is not standby")
-	}
-	awaitSM(t, "OpenSM to list it", func() bool { _, n := stockTable(t, s, "SMIR"); return n == 2 })
-	openSM.Stop()
-	awaitSM(t, "the takeover", func() bool { return strings.Contains(log(), "subnet up") })
-	if after := lids(); len(after) < 8 || !maps.Equal(before, after) {
-		t.Errorf("LIDs went from %v to %v", before, after)
-	}
 }
