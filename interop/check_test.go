@@ -34,6 +34,7 @@ func TestCheckFindsWhatTheCToolsFind(t *testing.T) {
 		},
 		// ibsim counts no link_downed, and counts a discard only if a packet was still routed to the port.
 		{"an uplink", []string{`Unlink "leaf1-1"[3]`}, "iblinkinfo", ` 3\[ *\] ==\( *Down`, "(uneven_uplinks|down_link) leaf1-1/3"},
+		{"a host", []string{`Unlink "leaf1-1"[2]`}, "iblinkinfo", ` 2\[ *\] ==\( *Down`, "down_link leaf1-1/2"},
 		{"a leaf", []string{`Unlink "leaf1-1"`}, "iblinkinfo", ` 2\[ *\] ==\( *Down`, "down_link spine1-0/2"},
 		{"a spine", []string{`Unlink "spine1-1"`}, "iblinkinfo", ` 4\[ *\] ==\( *Down`, "down_link leaf1-0/4"},
 	} {

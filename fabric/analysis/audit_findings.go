@@ -13,12 +13,14 @@ import (
 func (c *checker) checkRoutes() {
 	if !c.s.Parts.Has(snapshot.Forwarding) {
 		c.skip("the routes, whose tables were not read")
+		c.report.Partial = true
 		return
 	}
 	audit := AuditRoutes(c.s, AuditConfig{})
 	// The rule for links reports an adapter whose own link is not Active.
 	audit.Faults = slices.DeleteFunc(audit.Faults, func(f RouteFault) bool { return f.why == stopEndNotActive })
 	c.add(audit.Findings(c.layout)...)
+	c.report.Partial = audit.Unread > 0
 	c.report.Unexamined = append(c.report.Unexamined, audit.Unexamined...)
 }
 

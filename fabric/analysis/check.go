@@ -31,6 +31,8 @@ type Report struct {
 	// Unexamined has a phrase for each thing that could not be judged, with the
 	// reason. A lack of findings says nothing about these.
 	Unexamined []string
+	// Partial says that these include routes, though [Config.Routes] asked for them.
+	Partial bool
 	// Stale has the policy's acceptances that matched nothing, though the whole fabric was read.
 	Stale []Acceptance
 }
@@ -86,6 +88,7 @@ func Check(s *snapshot.Snapshot, config Config) Report {
 	c.checkDownPorts()
 	c.checkRails()
 	c.checkNamedHosts()
+	c.checkSparePorts()
 
 	c.checkManagers()
 	c.checkLIDs()

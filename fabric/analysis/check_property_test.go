@@ -135,6 +135,10 @@ func plantedFaults() []plantedFault {
 	return []plantedFault{
 		{name: "nothing"},
 		{name: "a host's cable", problem: analysis.DownLink, place: site.atHostPort, hasHost: true, run: pullHost},
+		{name: "a host's cable, with the errors cleared", problem: analysis.DownLink, place: site.atHostPort, hasHost: true, run: func(s site, n subnet) {
+			pullHost(s, n)
+			s.must(n.SetCounter(s.leaf, s.hostPort, pm.LinkDowned, 0), n.SetCounter(s.leaf, s.hostPort, pm.RcvPackets, 9))
+		}},
 		{name: "an uplink", problem: analysis.DownLink, place: site.atUplink, hasHost: true, run: pullUplink},
 		{name: "a dead leaf", problem: analysis.DownLink, place: site.atLeafsSpinePort, hasHost: true, run: func(s site, n subnet) { s.powerOff(n, s.leaf) }},
 		{name: "a dead spine", problem: analysis.DownLink, place: site.atUplink, hasHost: true, run: func(s site, n subnet) { s.powerOff(n, s.spine) }},

@@ -8,6 +8,7 @@ import (
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/qp1/pm"
 )
 
 // A port that was never cabled looks much like one whose cable has failed: both are
@@ -24,9 +25,12 @@ func signOfCable(p *snapshot.Port) string {
 		return ""
 	}
 	if p.Counters != nil {
-		// Traffic is left out, as a check reads it only at times and must not change its verdict with that.
 		if counts := countsAbove(*p.Counters, nil); counts != "" {
 			return "counts " + counts
+		}
+		// Sites clear the error counters often, and the traffic counters seldom.
+		if packets, _ := p.Counters.Value(pm.RcvPackets); packets > 0 {
+			return "has carried traffic"
 		}
 	}
 	if state := p.Info.PhysState; state == wire.PhysTraining || state == wire.PhysErrorRecovery {

@@ -54,11 +54,16 @@ func (c *checker) checkNamedHosts() {
 	}
 	devices := c.devicesByHost()
 	usual := usualDevices(devices)
+	unnamed := slices.DeleteFunc(slices.Clone(c.s.Around), func(p *snapshot.Port) bool { return !hosts.HasFactoryName(p.Node) })
 	for _, h := range c.judgedHosts() {
 		name := strings.ToLower(h.Name)
 		own, want := devices[name], usual[stem(name)]
 		// The rails judge better, where enough hosts were read to show them.
 		if told[h.Name] || h.Group != nil && len(h.Rails) >= len(want) || len(own) >= len(want) || 2*len(own) < len(want) {
+			continue
+		}
+		var adopted int
+		if unnamed, adopted = adoptInLine(unnamed, h, len(want)-len(own)); len(own)+adopted == len(want) {
 			continue
 		}
 		f := newFinding(MissingRail, nil, "%q has %s, where most hosts with such a name have %d", h.Name, howMany(len(own), "adapter"), len(want))
@@ -68,6 +73,20 @@ func (c *checker) checkNamedHosts() {
 		f.Hosts, f.Advice = []string{h.Name}, "check on the host that each adapter is up and has its name"
 		c.add(f)
 	}
+}
+
+// adoptInLine takes from unnamed up to limit ports that have h's port number on another leaf.
+func adoptInLine(unnamed []*snapshot.Port, h *hosts.Host, limit int) (rest []*snapshot.Port, adopted int) {
+	rest = slices.DeleteFunc(unnamed, func(p *snapshot.Port) bool {
+		fits := adopted < limit && p.Peer != nil && slices.ContainsFunc(h.Ports(), func(own *snapshot.Port) bool {
+			return own.Peer != nil && own.Peer.Number == p.Peer.Number
+		})
+		if fits {
+			adopted++
+		}
+		return fits
+	})
+	return rest, adopted
 }
 
 // devicesByHost lists the adapters of every host in the fabric, by their names alone.
@@ -121,10 +140,15 @@ func (c *checker) demoteBystanders() {
 		return
 	}
 	named := c.namedNodes()
+	// A host sends nothing from one of its rails to another, so the cables between their leaves are not its own.
+	owners := c.hostsAt(c.s.Around...)
+	alone := len(owners) > 0 && len(slices.Compact(owners)) == 1 &&
+		!slices.ContainsFunc(c.s.Around, func(p *snapshot.Port) bool { return p.Node.IsSwitch() })
 	for i := range c.report.Findings {
 		f := &c.report.Findings[i]
 		idle := (f.Problem == DownLink || f.Problem == DisabledPort) && f.Hosts == nil && f.Port != c.s.Origin
-		if (idle || f.Problem == SilentManager) && !named[f.Port.Node] && (f.Peer == nil || !named[f.Peer.Node]) {
+		beside := alone && (f.Problem == SlowLink || f.Problem == LinkErrors) && f.Port.Node.IsSwitch()
+		if (idle || beside || f.Problem == SilentManager) && !named[f.Port.Node] && (f.Peer == nil || !named[f.Peer.Node]) {
 			f.Severity = Note
 		}
 	}

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/fabric/sim/simtest"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -34,6 +36,26 @@ func TestAPulledCableFailsOnlyTheCheckOfItsOwnHost(t *testing.T) {
 		for _, names := range [][]string{others, others[len(others)-1:], {"gpu00:mlx5_0"}, {"leaf0"}} {
 			if r := check(names...); r.Worst() > analysis.Note {
 				t.Errorf("%v: want notes at most, got %q", names, findingLines(r))
+			}
+		}
+	})
+}
+
+func TestAFactoryNameExcusesOnlyItsOwnHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		subnet := simtest.Start(t, sim.Demo())
+		if err := subnet.LinkDown("gpu05 mlx5_3", 1); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		service := subnet.Client("")
+		for host, want := range map[string]analysis.Severity{"gpu03": analysis.Note, "gpu05": analysis.Warning} {
+			s, err := collect.Fabric(t.Context(), service, collect.Config{Around: []string{host}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if r := analysis.Check(s, analysis.Config{}); r.Worst() != want {
+				t.Errorf("%s: want a %v at worst, got %q", host, want, findingLines(r))
 			}
 		}
 	})

@@ -58,12 +58,12 @@ func (c *collector) around(ctx context.Context) (*snapshot.Snapshot, error) {
 }
 
 func (c *collector) wantsManagers() bool {
-	return c.config.Parts.Has(snapshot.Managers) && c.config.Extent == Surroundings
+	return c.config.Parts.Has(snapshot.Managers) && !c.config.CablesOnly
 }
 
 // tables returns the part that following routes has read, whether or not it was asked for.
 func (c *collector) tables() snapshot.Parts {
-	if c.config.Extent == CablesOnly {
+	if c.config.CablesOnly {
 		return 0
 	}
 	return snapshot.Forwarding
@@ -75,7 +75,7 @@ func (c *collector) aroundFromSA(ctx context.Context) (*snapshot.Snapshot, error
 	if err != nil {
 		return nil, err
 	}
-	named, err := resolve(s, c.config.Around, c.config.Extent)
+	named, err := resolve(s, c.config.Around, c.config.CablesOnly)
 	if err == nil && c.wantsManagers() {
 		err = ManagersFromSA(ctx, c.sa, s)
 	}
@@ -117,7 +117,7 @@ func (k *seeker) sweep(ctx context.Context) (selection, error) {
 	if err := k.finish(ctx); err != nil {
 		return selection{}, err
 	}
-	named, err := resolve(k.Snapshot, k.config.Around, k.config.Extent)
+	named, err := resolve(k.Snapshot, k.config.Around, k.config.CablesOnly)
 	if err != nil {
 		return named, err
 	}
@@ -134,7 +134,7 @@ func (k *seeker) seek(ctx context.Context, d *directory) (selection, error) {
 			names = append(names, name)
 		}
 	}
-	listed, err := resolve(d.Snapshot, names, k.config.Extent)
+	listed, err := d.resolve(ctx, names, k.config.CablesOnly)
 	if err != nil {
 		return listed, err
 	}
@@ -145,7 +145,7 @@ func (k *seeker) seek(ctx context.Context, d *directory) (selection, error) {
 	if err := k.finish(ctx); err != nil {
 		return listed, err
 	}
-	named, err := resolve(k.Snapshot, routes, k.config.Extent)
+	named, err := resolve(k.Snapshot, routes, k.config.CablesOnly)
 	if err != nil {
 		return named, err
 	}
@@ -182,13 +182,8 @@ func (k *seeker) approach(ctx context.Context, d *directory, sought []*snapshot.
 			sc.addExits(k.Origin, exits)
 		}
 		for _, p := range sought {
-			if k.endPorts[p.GUID] != nil {
-				continue
-			}
-			if k.Origin.Node.IsSwitch() {
-				sc.addRoute(k.Origin.Node, p.LID)
-			} else if leaf := sc.addCable(k.Origin); leaf != nil {
-				sc.addRoute(leaf.Node, p.LID)
+			if k.endPorts[p.GUID] == nil {
+				sc.addRouteFrom(k.Origin, p.LID)
 			}
 		}
 		return sc

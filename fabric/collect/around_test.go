@@ -23,19 +23,19 @@ import (
 )
 
 // agree reads around some names, and compares that with the same cut of a whole snapshot.
-func (r rig) agree(whole *snapshot.Snapshot, extent collect.Extent, names ...string) *snapshot.Snapshot {
+func (r rig) agree(whole *snapshot.Snapshot, cablesOnly bool, names ...string) *snapshot.Snapshot {
 	r.Helper()
-	config := collect.Config{Parts: everything, Around: names, Extent: extent}
+	config := collect.Config{Parts: everything, Around: names, CablesOnly: cablesOnly}
 	want := describe(must(collect.Cut(whole, config)))
 	config.OnSweep = func(cause error) { r.Errorf("%q swept the fabric: %v", names, cause) }
 	live := r.collect(config)
 	if diff := cmp.Diff(want, describe(live)); diff != "" {
-		r.Errorf("%q, extent %d (-cut +live)\n%.3000s", names, extent, diff)
+		r.Errorf("%q, cables only %v (-cut +live)\n%.3000s", names, cablesOnly, diff)
 	}
 	var file bytes.Buffer
 	must(0, snapshot.Write(&file, live))
 	if diff := cmp.Diff(describe(live), describe(must(snapshot.Read(&file)))); diff != "" {
-		r.Errorf("%q, extent %d (-live +saved)\n%.3000s", names, extent, diff)
+		r.Errorf("%q, cables only %v (-live +saved)\n%.3000s", names, cablesOnly, diff)
 	}
 	return live
 }
@@ -46,9 +46,9 @@ func TestAroundAgreesWithCut(t *testing.T) {
 			r.meter.virtual = virtual
 			whole := r.collect(collect.Config{Parts: everything})
 			before, lid := describe(whole), fmt.Sprint(find(whole, "storage02").LID)
-			for _, names := range [][]string{{"gpu[01-03]"}, {"leaf04/7", "storage01"}, {lid}, {"0,1,33,5,2", lid}, {"0", "gpu02:mlx5_3"}} {
-				for extent := range collect.CablesOnly + 1 {
-					r.agree(whole, extent, names...)
+			for _, names := range [][]string{{"gpu[01-03]"}, {"gpu03"}, {"leaf04/7", "storage01"}, {lid}, {"0,1,33,5,2", lid}, {"0", "gpu02:mlx5_3"}} {
+				for _, cablesOnly := range []bool{false, true} {
+					r.agree(whole, cablesOnly, names...)
 				}
 			}
 			if !slices.Equal(before, describe(whole)) {
@@ -63,16 +63,16 @@ func TestAroundShowsWhatIsAbsent(t *testing.T) {
 		must(0, errors.Join(r.LinkDown("leaf02", 33), r.LinkDown("gpu05 mlx5_2", 1)))
 		time.Sleep(time.Second) // for the manager to route around them
 		whole := r.collect(collect.Config{Parts: everything})
-		s := r.agree(whole, collect.Surroundings, "gpu[05,09]")
+		s := r.agree(whole, false, "gpu[05,09]")
 		uplink := find(s, "leaf02").Node.Port(33)
 		downed, _ := uplink.Counters.Value(pm.LinkDowned)
 		if len(s.Around) != 3 || !slices.Equal(s.Absent, []string{"gpu09"}) || !slices.Contains(s.Elsewhere, "gpu04 mlx5_2") || uplink.State != mad.PortDown || downed != 1 {
 			r.Errorf("around %v, absent %q, elsewhere %q; the uplink is %v, downed %d times", s.Around, s.Absent, s.Elsewhere, uplink.State, downed)
 		}
-		if s := r.agree(whole, collect.Surroundings, "gpu09"); s.Around == nil {
+		if s := r.agree(whole, false, "gpu09"); s.Around == nil {
 			r.Error("a snapshot around nothing passes for a whole one")
 		}
-		_, err := collect.Fabric(r.Context(), r.service, collect.Config{Around: []string{"gpu09"}, Extent: collect.RoutesOnly})
+		_, err := collect.Fabric(r.Context(), r.service, collect.Config{Around: []string{"gpu09"}, CablesOnly: true})
 		if missing, ok := errors.AsType[*hosts.NotFoundError](err); !ok || missing.Nearest == nil {
 			r.Errorf("a typo gives %v", err)
 		}
@@ -85,7 +85,7 @@ func TestAroundGetsPastBrokenTables(t *testing.T) {
 		withRig(t, sim.Demo(), func(r rig) {
 			whole := r.collect(collect.Config{})
 			r.route(find(whole, "leaf03"), find(whole, "gpu02:mlx5_2").LID, exit)
-			s := r.agree(r.collect(collect.Config{Parts: everything}), collect.Surroundings, "gpu[01-02]")
+			s := r.agree(r.collect(collect.Config{Parts: everything}), false, "gpu[01-02]")
 			if got, _ := find(s, "leaf03").Node.Forwarding.Lookup(find(s, "gpu02:mlx5_2").LID); got != exit || !slices.Equal(gapsOf(s), []string{"gpu02 mlx5_2/1 counters"}) {
 				r.Errorf("exit %d reads as %d, with gaps %q", exit, got, gapsOf(s))
 			}
@@ -114,7 +114,7 @@ func TestAroundFindsEveryPlane(t *testing.T) {
 		must(0, fabric.Connect(host.Port(plane+1), socket, socket.Rate))
 	}
 	withRig(t, topology, func(r rig) {
-		s := r.agree(r.collect(collect.Config{Parts: everything}), collect.Surroundings, "xdr01", "node00001")
+		s := r.agree(r.collect(collect.Config{Parts: everything}), false, "xdr01", "node00001")
 		if n := find(s, "xdr01").Node; n.Port(1).Peer == nil || n.Port(2).Peer == nil {
 			r.Errorf("the planes lead to %v and %v", n.Port(1).Peer, n.Port(2).Peer)
 		}

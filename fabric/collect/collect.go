@@ -29,8 +29,9 @@ type Config struct {
 	Interval time.Duration
 	// Around, if set, names the nodes to which [Fabric] keeps. See [snapshot.Snapshot.Around].
 	Around []string
-	// Extent says how much is read around them. Unless it is [Surroundings], a name that matches nothing is an error.
-	Extent Extent
+	// CablesOnly keeps to the cables of those nodes, without routes, leaves or managers.
+	// A name that matches nothing is then an error.
+	CablesOnly bool
 	// Names is the site's node name map.
 	Names map[mad.GUID]string
 	// MKey and SMKey are for the clients that [Fabric] makes.

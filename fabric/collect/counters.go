@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 // Counters reads the error counters, and the others too if config.Parts has [snapshot.Traffic].
 // It includes a switch's down ports, whose counters tell a cable that failed from one that was never there.
+// Of those it always reads the traffic too.
 //
 // Counters travel by LID. So a node that has no LID or no active link is left out, without a gap.
 // Any other port gets Counters or a gap of its own, unless it is down and its switch denies having it.
@@ -66,17 +68,56 @@ type counterReader struct {
 	ports    []*snapshot.Port
 	chosen   bool // the caller picked the ports, and wants to hear of every refusal
 	done     int
+	timedOut map[*snapshot.Node]error // in the last call of readPorts
 }
 
 // read takes one reading, and drops the ports that fail from the next.
 func (r *counterReader) read(ctx context.Context) error {
-	asked := make([]pm.Port, len(r.ports))
-	for i, p := range r.ports {
+	var errorsOnly, all []*snapshot.Port
+	for _, p := range r.ports {
+		if r.config.Parts.Has(snapshot.Traffic) || isDown(p) {
+			all = append(all, p)
+		} else {
+			errorsOnly = append(errorsOnly, p)
+		}
+	}
+	total := r.done + len(r.ports)
+	if err := r.readPorts(ctx, errorsOnly, true, total); err != nil {
+		return err
+	}
+	if err := r.readPorts(ctx, r.dropSilent(all), false, total); err != nil {
+		return err
+	}
+	r.ports = slices.DeleteFunc(r.ports, func(p *snapshot.Port) bool { return p.Counters == nil })
+	return nil
+}
+
+// dropSilent gives the ports of a node that has just timed out the same gap, and returns the others.
+func (r *counterReader) dropSilent(ports []*snapshot.Port) []*snapshot.Port {
+	return slices.DeleteFunc(ports, func(p *snapshot.Port) bool {
+		err := r.timedOut[p.Node]
+		if err != nil {
+			r.fail(p, err)
+			r.done++
+		}
+		return err != nil
+	})
+}
+
+func (r *counterReader) fail(p *snapshot.Port, err error) {
+	p.Counters = nil
+	r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Port: p, Missing: snapshot.ItemCounters, Err: err})
+}
+
+func (r *counterReader) readPorts(ctx context.Context, ports []*snapshot.Port, errorsOnly bool, total int) error {
+	r.timedOut = map[*snapshot.Node]error{}
+	asked := make([]pm.Port, len(ports))
+	for i, p := range ports {
 		asked[i] = pm.Port{LID: p.EndPort().LID, Number: p.Number}
 	}
-	readings, total := make([]pm.Counters, len(asked)), r.done+len(asked)
-	for i, result := range r.client.ReadAll(ctx, asked, pm.ReadConfig{Window: r.config.Window, ErrorsOnly: !r.config.Parts.Has(snapshot.Traffic)}) {
-		switch p := r.ports[i]; {
+	readings := make([]pm.Counters, len(asked))
+	for i, result := range r.client.ReadAll(ctx, asked, pm.ReadConfig{Window: r.config.Window, ErrorsOnly: errorsOnly}) {
+		switch p := ports[i]; {
 		case result.Err == nil:
 			readings[i] = result.Counters
 			p.Earlier, p.Counters = p.Counters, &readings[i]
@@ -85,12 +126,12 @@ func (r *counterReader) read(ctx context.Context) error {
 		case !r.chosen && isRefusal(result.Err) && (p.Number == 0 || !p.HasLink()):
 			p.Counters = nil
 		default:
-			p.Counters = nil
-			r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Port: p, Missing: snapshot.ItemCounters, Err: result.Err})
+			if r.fail(p, result.Err); errors.Is(result.Err, mad.ErrTimeout) {
+				r.timedOut[p.Node] = result.Err
+			}
 		}
 		r.done++
 		r.config.progress(r.done, total)
 	}
-	r.ports = slices.DeleteFunc(r.ports, func(p *snapshot.Port) bool { return p.Counters == nil })
 	return nil
 }

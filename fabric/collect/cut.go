@@ -15,13 +15,13 @@ import (
 )
 
 // Cut returns the part of a whole snapshot that [Fabric] would have read around the same
-// nodes. It uses the Around and Extent of config, and returns s itself without the first.
+// nodes. It uses the Around and CablesOnly of config, and returns s itself without the first.
 // It does not change s, whose raw attributes and counters the result shares.
 func Cut(s *snapshot.Snapshot, config Config) (*snapshot.Snapshot, error) {
 	if len(config.Around) == 0 {
 		return s, nil
 	}
-	named, err := resolve(s, config.Around, config.Extent)
+	named, err := resolve(s, config.Around, config.CablesOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -35,18 +35,16 @@ type selection struct {
 }
 
 // resolve finds names in s. One that matches nothing is a finding for a check, and otherwise an error.
-func resolve(s *snapshot.Snapshot, names []string, extent Extent) (named selection, err error) {
+func resolve(s *snapshot.Snapshot, names []string, cablesOnly bool) (named selection, err error) {
 	named.ports, err = hosts.NewResolver(s).EndPorts(names...)
-	if missing, ok := errors.AsType[*hosts.NotFoundError](err); ok && extent == Surroundings {
+	if missing, ok := errors.AsType[*hosts.NotFoundError](err); ok && !cablesOnly {
 		named.absent, err = missing.Names, nil
 	}
-	if err != nil || extent != Surroundings || allAddresses(names) {
+	if err != nil || cablesOnly || allAddresses(names) {
 		return named, err
 	}
-	asked := map[*snapshot.Node]bool{}
-	for _, p := range named.ports {
-		asked[p.Node] = true
-	}
+	named.ports = append(named.ports, unnamedPorts(s, named.ports)...)
+	asked := nodesOf(named.ports)
 	for _, n := range s.Nodes {
 		if n.Info.NodeType == wire.NodeCA && !asked[n] {
 			named.elsewhere = append(named.elsewhere, n.Name())
@@ -79,7 +77,7 @@ func cut(s *snapshot.Snapshot, named selection, config Config) *snapshot.Snapsho
 		Around: []*snapshot.Port{}, Absent: named.absent, Elsewhere: named.elsewhere,
 	}
 	managers := s.Managers
-	if config.Extent != Surroundings {
+	if config.CablesOnly {
 		managers, part.Parts = nil, part.Parts&^snapshot.Managers
 	}
 	for _, m := range managers {

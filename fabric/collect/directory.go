@@ -17,6 +17,7 @@ type directory struct {
 	*saBuilder
 	client   *sa.Client
 	hasAll   bool // nodes
+	hasLinks bool
 	managers []*snapshot.Port
 }
 
@@ -34,7 +35,7 @@ func readDirectory(ctx context.Context, client *sa.Client, config Config) (*dire
 			}
 		}
 	}
-	if config.Parts.Has(snapshot.Managers) && config.Extent == Surroundings {
+	if config.Parts.Has(snapshot.Managers) && !config.CablesOnly {
 		if err := d.findManagers(ctx); err != nil {
 			return nil, err
 		}
@@ -49,6 +50,29 @@ func (d *directory) readNodes(ctx context.Context) error {
 	}
 	d.hasAll = true
 	return forEachRecord(ctx, d.client, "nodes", d.addNode)
+}
+
+func (d *directory) readLinks(ctx context.Context) error {
+	if err := d.readNodes(ctx); err != nil || d.hasLinks {
+		return err
+	}
+	d.hasLinks = true
+	return forEachRecord(ctx, d.client, "links", func(r *wire.LinkRecord) error {
+		_ = d.addLink(r) // a cable that has changed meanwhile is one route less
+		return nil
+	})
+}
+
+// resolve reads the cables too if a named host may have an adapter with a factory name.
+func (d *directory) resolve(ctx context.Context, names []string, cablesOnly bool) (selection, error) {
+	named, err := resolve(d.Snapshot, names, cablesOnly)
+	if err != nil || cablesOnly || allAddresses(names) || len(shortHosts(d.Snapshot, named.ports)) == 0 {
+		return named, err
+	}
+	if err := d.readLinks(ctx); err != nil {
+		return named, err
+	}
+	return resolve(d.Snapshot, names, cablesOnly)
 }
 
 // find returns the port that has a LID, or nil.
@@ -107,13 +131,7 @@ func (d *directory) findManagers(ctx context.Context) error {
 // routesTo returns the exits of a directed route from the local port to each cable of
 // each of the end ports, by the cables that the SA knows. It reads them all.
 func (d *directory) routesTo(ctx context.Context, local *snapshot.Port, ends []*snapshot.Port) (routes [][]uint8, err error) {
-	if err := d.readNodes(ctx); err != nil {
-		return nil, err
-	}
-	err = forEachRecord(ctx, d.client, "links", func(r *wire.LinkRecord) error {
-		_ = d.addLink(r) // a cable that has changed meanwhile is one route less
-		return nil
-	})
+	err = d.readLinks(ctx)
 	start := d.nodes[local.Node.Info.NodeGUID]
 	if err != nil || start == nil || start.Port(int(local.Number)) == nil {
 		return nil, err
@@ -121,7 +139,7 @@ func (d *directory) routesTo(ctx context.Context, local *snapshot.Port, ends []*
 	origin := start.Port(int(local.Number))
 	exits := map[*snapshot.Port][]uint8{origin: {}}
 	for queue := []*snapshot.Port{origin}; len(queue) > 0; queue = queue[1:] {
-		for _, p := range cablesOf(queue[0], CablesOnly) {
+		for _, p := range cablesOf(queue[0]) {
 			if p.Peer == nil || exits[p.Peer.EndPort()] != nil || !p.Node.IsSwitch() && p != origin {
 				continue
 			}

@@ -9,16 +9,6 @@ import (
 	"github.com/madstack/madstack/qp0"
 )
 
-// An Extent says how much is read around the nodes of [Config.Around].
-type Extent uint8
-
-// The extents, from the widest.
-const (
-	Surroundings Extent = iota // all that [snapshot.Snapshot.Around] lists, as a check needs
-	RoutesOnly                 // the named ports, their cables, and the routes between them
-	CablesOnly                 // the named ports and their cables
-)
-
 // A scope is the part of a snapshot that lies around some ports. It goes as far as the snapshot
 // is known, and includes the next thing to read there. So one walk serves both to cut
 // down a whole snapshot, and to tell a reader that starts with nothing what to ask for.
@@ -53,14 +43,14 @@ func newScope(s *snapshot.Snapshot, around []*snapshot.Port, config Config) *sco
 		if sc.addPort(end); end.Node.IsSwitch() {
 			starts[end.Node] = append(starts[end.Node], end)
 		}
-		for _, p := range cablesOf(end, config.Extent) {
+		for _, p := range cablesOf(end) {
 			if far := sc.addCable(p); far != nil && far.Node.IsSwitch() && !p.Node.IsSwitch() {
 				starts[far.Node] = append(starts[far.Node], end)
-				sc.leaves[far.Node] = config.Extent == Surroundings
+				sc.leaves[far.Node] = !config.CablesOnly
 			}
 		}
 	}
-	if config.Extent == CablesOnly {
+	if config.CablesOnly {
 		return sc
 	}
 	for _, to := range around {
@@ -76,10 +66,10 @@ func newScope(s *snapshot.Snapshot, around []*snapshot.Port, config Config) *sco
 }
 
 // cablesOf returns the ports whose cables belong to an end port: an adapter's planes, or all of a switch's.
-func cablesOf(end *snapshot.Port, extent Extent) (ports []*snapshot.Port) {
+func cablesOf(end *snapshot.Port) (ports []*snapshot.Port) {
 	for number := 1; number < len(end.Node.Ports); number++ {
 		p := &end.Node.Ports[number]
-		if end.Node.IsSwitch() && extent != RoutesOnly || p == end || !end.Node.IsSwitch() && p.GUID == end.GUID && p.Peer != nil {
+		if end.Node.IsSwitch() || p == end || !end.Node.IsSwitch() && p.GUID == end.GUID && p.Peer != nil {
 			ports = append(ports, p)
 		}
 	}
@@ -100,6 +90,15 @@ func (sc *scope) addCable(p *snapshot.Port) *snapshot.Port {
 	return p.Peer
 }
 
+// addRouteFrom is addRoute for a port of any node.
+func (sc *scope) addRouteFrom(from *snapshot.Port, to mad.LID) {
+	if from.Node.IsSwitch() {
+		sc.addRoute(from.Node, to)
+	} else if leaf := sc.addCable(from); leaf != nil {
+		sc.addRoute(leaf.Node, to)
+	}
+}
+
 // addRoute follows the tables from a switch to a LID.
 func (sc *scope) addRoute(at *snapshot.Node, to mad.LID) {
 	for to.IsUnicast() && at.IsSwitch() && sc.passed[at] != to {
@@ -117,22 +116,23 @@ func (sc *scope) addRoute(at *snapshot.Node, to mad.LID) {
 	}
 }
 
-// addExits follows a directed route as far as it is known.
-func (sc *scope) addExits(origin *snapshot.Port, exits []uint8) {
+// addExits follows a directed route as far as it is known. It returns the port at its end, or nil.
+func (sc *scope) addExits(origin *snapshot.Port, exits []uint8) *snapshot.Port {
 	if origin == nil {
-		return
+		return nil
 	}
 	sc.addPort(origin)
 	at := origin
 	for hop, exit := range exits {
 		p := at.Node.Port(int(exit))
 		if p == nil || exit == 0 || !at.Node.IsSwitch() && (hop > 0 || p != origin) {
-			return
+			return nil
 		}
 		if at = sc.addCable(p); at == nil {
-			return
+			return nil
 		}
 	}
+	return at
 }
 
 // parseRoute returns the exits of a name that is a directed route, such as 0,1,17.

@@ -33,7 +33,8 @@ type Snapshot struct {
 	//   - the ports of the managers, without their cables;
 	//   - the cables of a directed route that was given as a name.
 	//
-	// A narrower collect.Extent leaves some of these out.
+	// An adapter with a factory name is among those ports if it is cabled as a rail of a named host.
+	// collect.Config.CablesOnly and collect.Route leave some of these out.
 	// Nodes are in the order of their names. Any other port has no Info and the zero State,
 	// and a port with a link may lack its Peer, without a gap. Origin is nil unless it is
 	// among the ports above. So only the hosts of these ports are whole enough to be judged,

@@ -78,6 +78,10 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	switch {
 	case report.Worst() >= o.failOn:
 		return cli.WithStatus(cli.ExitPartial, errors.New(verdict))
+	case report.Partial:
+		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: --routes could not follow every route", verdict))
+	case o.read.Interval > 0 && !hasInterval(s):
+		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: --interval has no two readings of the counters", verdict))
 	case s.Source == snapshot.FromSA && !o.choseFailOn:
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: the SA does not show duplicate GUIDs, "+
 			"changes that the subnet manager has missed, or other partitions; run it on a physical port", verdict))
@@ -86,6 +90,15 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	}
 	say("%s", verdict)
 	return sayErr
+}
+
+func hasInterval(s *snapshot.Snapshot) bool {
+	for p := range s.Ports() {
+		if p.Earlier != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // noteAdvice gives each problem a line with its severity, its hosts and the next step, for which the table has no room.

@@ -131,11 +131,9 @@ func checkSavedCounters(a *cli.App, s *snapshot.Snapshot, interval time.Duration
 	if interval == 0 {
 		return nil
 	}
-	for p := range s.Ports() {
-		if p.Earlier != nil {
-			a.Notef("the counters are compared over the interval that %s holds", a.Options.From)
-			return nil
-		}
+	if hasInterval(s) {
+		a.Notef("the counters are compared over the interval that %s holds", a.Options.From)
+		return nil
 	}
 	return fmt.Errorf(`%s holds one reading of the counters, so it has no interval: "madtool diff" compares two files`, a.Options.From)
 }
