@@ -69,6 +69,15 @@ func TestATraceBetweenLIDsNeedsNoSweepAndNoSA(t *testing.T) {
 	}
 }
 
+func TestTheCountersOfAHostNeedNoSweep(t *testing.T) {
+	sent := 0
+	tr := trial{sent: func([]byte) { sent++ }}
+	tr.want(t.Context(), t, "--sim fattree:8,4 counters node00063 -o json", cli.ExitOK, "")
+	if rows := len(tr.jsonRows(t)); rows != 1 || sent > 100 {
+		t.Errorf("%d rows took %d MADs", rows, sent)
+	}
+}
+
 func TestHostsCommandsAnswerFromAFileAsTheyDidLive(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "demo.snap")
 	synctest.Test(t, func(t *testing.T) { new(trial).want(t.Context(), t, "--sim demo snapshot "+path, cli.ExitOK, "") })

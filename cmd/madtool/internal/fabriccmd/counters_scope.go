@@ -77,6 +77,15 @@ func (c counterScope) choose(ctx context.Context, a *cli.App, t *cli.Target, wit
 			return chosen, nil
 		}
 	}
+	// A glob must take in the nodes that a partition hides from the SA's list.
+	if c.lid == 0 && len(c.names) > 0 && !strings.ContainsAny(strings.Join(c.names, ""), "*?") {
+		// Whatever goes wrong on this short way, a sweep says more about it.
+		if s, err := a.SnapshotOf(ctx, t, collect.Config{Around: c.names, CablesOnly: true}); err == nil && len(s.Gaps) == 0 {
+			if matches, err := hosts.NewResolver(s).Resolve(c.names...); err == nil {
+				return c.pick(s, matches, withDown)
+			}
+		}
+	}
 	s, err := a.SnapshotOf(ctx, t, collect.Config{})
 	if err != nil {
 		return chosenPorts{}, err

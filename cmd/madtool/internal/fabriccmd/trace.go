@@ -11,8 +11,8 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
-	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp0"
@@ -60,12 +60,12 @@ func trace(ctx context.Context, a *cli.App, t *cli.Target, src, dst traceEnd) er
 	if err := tr.prepare(ctx); err != nil {
 		return err
 	}
-	var rows []numberedHop
+	var rows []hop
 	var failures []error
 	broken := false
 	for _, leg := range legs {
 		hops, stopped := tr.follow(ctx, leg)
-		rows = append(rows, numberHops(a, leg, hops)...)
+		rows = append(rows, hops...)
 		if stopped == nil {
 			continue
 		}
@@ -78,7 +78,7 @@ func trace(ctx context.Context, a *cli.App, t *cli.Target, src, dst traceEnd) er
 	if stopped != nil && !broken && len(rows) == 0 {
 		return stopped
 	}
-	if _, err := cli.PrintRows(a, hopLayout(t.Names, slices.ContainsFunc(legs, leg.onRail)), output.Slice(rows)); err != nil {
+	if _, err := cli.PrintRows(a, hopLayout(slices.ContainsFunc(legs, leg.onRail)), output.Slice(rows)); err != nil {
 		return err
 	}
 	if stopped != nil {
@@ -112,63 +112,63 @@ func (t *tracer) prepare(ctx context.Context) (err error) {
 }
 
 // follow returns the hops so far with an error. Live, it reads only the entries and ports on the way.
-func (t *tracer) follow(ctx context.Context, l leg) ([]fabric.Hop, error) {
+func (t *tracer) follow(ctx context.Context, l leg) ([]hop, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	if t.target.Saved == nil {
-		return fabric.Trace(ctx, t.app.SMPClient(t.target), l.from.Path, l.to, fabric.TraceConfig{Counters: t.counters, Names: t.target.Names})
+	s, from := t.target.Saved, l.from
+	if s == nil {
+		var err error
+		if s, err = collect.Route(ctx, t.app.SMPClient(t.target), from.Path, l.to, collect.Config{Names: t.target.Names}); err != nil {
+			return nil, err
+		}
+		from = s.Around[0]
 	}
-	exits, stopped := analysis.Follow(t.target.Saved, l.from, l.to)
-	hops := make([]fabric.Hop, len(exits))
+	exits, stopped := analysis.Follow(s, from, l.to)
+	// Live, all that was asked for lies on the way, so a gap is why the route stops, or spoils a row.
+	if t.target.Saved == nil && len(s.Gaps) > 0 && (stopped == nil || errors.Is(stopped, analysis.ErrNotRead)) {
+		stopped = fmt.Errorf("could not read %w", s.Gaps[len(s.Gaps)-1])
+	}
+	if t.counters != nil {
+		if err := collect.CountersOf(ctx, t.counters, s, exits, collect.Config{Parts: snapshot.Counters}); err != nil {
+			t.app.Notef("%sno XmitWait: %v", l.label, err)
+		}
+	}
+	hops := make([]hop, len(exits))
 	for i, p := range exits {
-		if hops[i] = (fabric.Hop{From: hopEnd(p), To: hopEnd(p.Peer), Rate: p.Rate}); p.Counters != nil {
-			hops[i].Counters = *p.Counters
+		hops[i] = hop{p, uint8(i + 1), l.rail}
+		if gap := slices.IndexFunc(s.Gaps, func(g snapshot.Gap) bool { return g.Port == p && g.Missing == snapshot.ItemCounters }); gap >= 0 {
+			t.app.Notef("%sno XmitWait for hop %d: %v", l.label, i+1, s.Gaps[gap].Err)
+		} else if p.Counters != nil && p.Counters.Saturated(pm.XmitWait) {
+			t.app.Notef("%sthe XmitWait of hop %d has stopped at its limit", l.label, i+1)
 		}
 	}
 	return hops, stopped
 }
 
-func hopEnd(p *snapshot.Port) fabric.Identity {
-	end := p.EndPort()
-	return fabric.Identity{NodeGUID: p.Node.Info.NodeGUID, PortGUID: end.GUID, Description: p.Node.Description, LID: end.LID, LMC: end.LMC, Port: p.Number}
-}
-
-type numberedHop struct {
-	fabric.Hop
+// A hop is one cable of a route, by the port that sends.
+type hop struct {
+	exit   *snapshot.Port
 	number uint8
 	rail   int
 }
 
-func numberHops(a *cli.App, l leg, hops []fabric.Hop) []numberedHop {
-	rows := make([]numberedHop, len(hops))
-	for i, hop := range hops {
-		if rows[i] = (numberedHop{hop, uint8(i + 1), l.rail}); hop.CountersErr != nil {
-			a.Notef("%sno XmitWait for hop %d: %v", l.label, i+1, hop.CountersErr)
-		} else if hop.Counters.Saturated(pm.XmitWait) {
-			a.Notef("%sthe XmitWait of hop %d has stopped at its limit", l.label, i+1)
-		}
-	}
-	return rows
-}
-
-func hopLayout(names fabric.NameMap, withRails bool) output.Layout[numberedHop] {
-	type hop = numberedHop
-	end := func(prefix string, id func(hop) fabric.Identity) []output.Column[hop] {
+func hopLayout(withRails bool) output.Layout[hop] {
+	end := func(prefix string, port func(hop) *snapshot.Port) []output.Column[hop] {
 		return []output.Column[hop]{
-			output.Text(prefix+"name", func(h hop) string { return names.Name(id(h).NodeGUID, id(h).Description) }),
-			output.Uint(prefix+"port", func(h hop) uint8 { return id(h).Port }),
-			output.Uint(prefix+"lid", func(h hop) mad.LID { return id(h).LID }),
-			output.Text(prefix+"node_guid", func(h hop) string { return id(h).NodeGUID.String() }),
-			output.Text(prefix+"port_guid", func(h hop) string { return id(h).PortGUID.String() }),
+			output.Text(prefix+"name", func(h hop) string { return port(h).Node.Name() }),
+			output.Uint(prefix+"port", func(h hop) uint8 { return port(h).Number }),
+			output.Uint(prefix+"lid", func(h hop) mad.LID { return port(h).EndPort().LID }),
+			output.Text(prefix+"node_guid", func(h hop) string { return port(h).Node.Info.NodeGUID.String() }),
+			output.Text(prefix+"port_guid", func(h hop) string { return port(h).EndPort().GUID.String() }),
 		}
 	}
 	layout := output.Layout[hop]{Columns: slices.Concat(
 		[]output.Column[hop]{output.Uint("hop", func(h hop) uint8 { return h.number })},
-		end("from_", func(h hop) fabric.Identity { return h.From }),
-		end("to_", func(h hop) fabric.Identity { return h.To }),
+		end("from_", func(h hop) *snapshot.Port { return h.exit }),
+		end("to_", func(h hop) *snapshot.Port { return h.exit.Peer }),
 		[]output.Column[hop]{
-			output.Text("rate", func(h hop) string { return cli.RateOrBlank(h.Rate) }),
+			output.Text("rate", func(h hop) string { return cli.RateOrBlank(h.exit.Rate) }),
 			{Name: "xmit_wait", Kind: output.KindLiteral, Append: appendXmitWait},
 			{Name: "rail", Kind: output.KindLiteral, Append: appendRail},
 		},
@@ -180,15 +180,18 @@ func hopLayout(names fabric.NameMap, withRails bool) output.Layout[numberedHop] 
 	return layout
 }
 
-func appendRail(dst []byte, h numberedHop) []byte {
+func appendRail(dst []byte, h hop) []byte {
 	if h.rail == noRail {
 		return dst
 	}
 	return strconv.AppendInt(dst, int64(h.rail), 10)
 }
 
-func appendXmitWait(dst []byte, h numberedHop) []byte {
-	if wait, ok := h.Counters.Value(pm.XmitWait); ok {
+func appendXmitWait(dst []byte, h hop) []byte {
+	if h.exit.Counters == nil {
+		return dst
+	}
+	if wait, ok := h.exit.Counters.Value(pm.XmitWait); ok {
 		return strconv.AppendUint(dst, wait, 10)
 	}
 	return dst
