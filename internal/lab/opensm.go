@@ -18,6 +18,8 @@ type OpenSMConfig struct {
 	// Partitions is the text of partitions.conf. By default every port is a
 	// full member of the default partition, which has an IPoIB group.
 	Partitions string
+	// CacheDir is where it keeps guid2lid: a new directory by default.
+	CacheDir string
 	// Plain uses Debian's ibsim-run, which has no RMPP and so cuts tables to one packet.
 	Plain bool
 }
@@ -54,7 +56,7 @@ func (sm *OpenSM) Restart() {
 	sm.Stop()
 	Need(t, "opensm")
 	var wrapper string
-	env := append(s.environ(), "OSM_TMP_DIR="+sm.dir, "OSM_CACHE_DIR="+sm.dir)
+	env := append(s.environ(), "OSM_TMP_DIR="+sm.dir, "OSM_CACHE_DIR="+cmp.Or(sm.config.CacheDir, sm.dir))
 	if sm.config.Plain {
 		Need(t, "ibsim-run")
 		wrapper, _ = find("ibsim-run") // Need has found it
