@@ -53,6 +53,9 @@ func ReadOptions(r io.Reader, name string) (o Options, warnings []error, err err
 			return Options{}, nil, located(name, s.line, err)
 		}
 	}
+	if len(reader.settings) == 0 {
+		reader.warnf(0, "it has no settings")
+	}
 	if len(reader.linkSettings) > 0 {
 		reader.warnf(0, "not honoured: %s; links keep the speeds and widths that they have enabled", strings.Join(reader.linkSettings, ", "))
 	}

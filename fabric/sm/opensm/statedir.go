@@ -75,6 +75,8 @@ func (d *StateDir) load() (warnings []error, err error) {
 	switch {
 	case errors.Is(err, textfile.ErrNotText), errors.Is(err, ErrTooLarge):
 		warnings = append(warnings, fmt.Errorf("%w; the rest is left out", err))
+	case err == nil && len(warnings) == 0 && len(d.lids) == 0:
+		return []error{located(d.path, 0, errors.New("it is empty: any LIDs that it held are lost"))}, nil
 	case err != nil, len(warnings) == 0:
 		return nil, err
 	}

@@ -116,3 +116,15 @@ func TestFailedSaveIsTriedAgain(t *testing.T) {
 		t.Errorf("the second try wrote nothing: %v", err)
 	}
 }
+
+// A crash or a failed copy leaves an empty file.
+func TestEmptyFilesAreNamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "guid2lid")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, warnings := openStateDir(t, filepath.Dir(path))
+	checkWarnings(t, warnings, path+": it is empty")
+	_, warnings, _ = opensm.ReadOptions(strings.NewReader(""), "f")
+	checkWarnings(t, warnings, "f: it has no settings")
+}
