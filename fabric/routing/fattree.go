@@ -26,19 +26,19 @@ func routeFatTree(ctx context.Context, g *graph) error {
 	if err != nil {
 		return err
 	}
-	fresh := newTreeRouter(tree)
-	if !slices.ContainsFunc(g.switches, func(sw vertex) bool { return sw.node.Forwarding != nil }) {
-		return fresh.route(ctx)
-	}
-	mended := newTreeRouter(tree.withOwnTables())
-	if err := mended.mend(ctx); err != nil {
+	chosen := newTreeRouter(tree)
+	if err := chosen.route(ctx); err != nil {
 		return err
 	}
-	if err := fresh.route(ctx); err != nil {
-		return err
+	if slices.ContainsFunc(g.switches, func(sw vertex) bool { return sw.node.Forwarding != nil }) {
+		mended := newTreeRouter(tree)
+		if err := mended.mend(ctx); err != nil {
+			return err
+		}
+		if mended.routes.sampleShare() >= keptShare*chosen.routes.sampleShare() {
+			chosen = mended
+		}
 	}
-	if sampleShare(mended.graph) >= keptShare*sampleShare(g) {
-		g.switches = mended.switches
-	}
+	chosen.routes.export()
 	return nil
 }

@@ -3,23 +3,31 @@ package routing
 import (
 	"context"
 	"slices"
+
+	"github.com/madstack/madstack/mad"
 )
 
 // mend keeps the old entries that are still allowed, routes the rest, and moves traffic to new cables.
 func (r *treeRouter) mend(ctx context.Context) error {
+	r.routes.recall()
 	if err := r.each(ctx, func(destination) bool { return true }, r.keep); err != nil {
 		return err
 	}
 	if err := r.route(ctx); err != nil {
 		return err
 	}
+	for lid, p := range r.progress {
+		if p == unrouted { // no port has it now
+			r.routes.drop(mad.LID(lid))
+		}
+	}
 	unused := r.unusedChannels()
 	if !slices.Contains(unused, true) {
 		return nil
 	}
 	var adapters int64
-	for _, sw := range r.switches {
-		adapters += int64(sw.adapters)
+	for _, count := range r.adapters {
+		adapters += count
 	}
 	// A load of one pair for each adapter is one flow, on average, when each sends to one other.
 	for _, gain := range []int64{adapters, adapters / 4} {
@@ -33,13 +41,14 @@ func (r *treeRouter) mend(ctx context.Context) error {
 
 // keep enters the old routes to d. If none is left that arrives, d needs a new trunk.
 func (r *treeRouter) keep(d destination) {
+	r.routes.get(d.lid, r.via)
 	kept := false
-	for _, at := range r.senders {
-		c := r.old(at, d.lid)
+	for at, c := range r.via {
 		if c != none && !r.allowed[c] {
-			c = none
+			r.via[at] = none
+		} else if c != none && r.distance[at] == 1 {
+			kept = true
 		}
-		r.via[at], kept = c, kept || c != none && r.distance[at] == 1
 	}
 	if kept {
 		r.commit(d)
@@ -70,7 +79,7 @@ func (r *treeRouter) unusedChannels() []bool {
 func (r *treeRouter) relieve(d destination, unused []bool, gain int64) {
 	r.withdraw(d)
 	for _, at := range r.senders {
-		if r.switches[at].adapters == 0 {
+		if r.adapters[at] == 0 {
 			continue
 		}
 		saved, crosses := -r.price(at, false), false

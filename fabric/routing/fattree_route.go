@@ -2,11 +2,7 @@ package routing
 
 import (
 	"context"
-	"math"
 	"slices"
-
-	"github.com/madstack/madstack/fabric/snapshot"
-	"github.com/madstack/madstack/mad"
 )
 
 // progress is how far the routes to a LID have got.
@@ -26,6 +22,8 @@ const (
 // keeps from a trunk take the route on which they meet the fewest other pairs.
 type treeRouter struct {
 	*treePaths
+	routes   *routeMatrix
+	adapters []int64    // by switch: a copy that takes less cache
 	progress []progress // by LID
 	load     []int64    // by channel: the pairs of adapters that cross it
 	entering []int64    // by switch: the pairs that come in from other switches
@@ -38,9 +36,13 @@ type treeRouter struct {
 }
 
 func newTreeRouter(t *tree) *treeRouter {
-	n := len(t.switches)
+	n, routes := len(t.switches), newRouteMatrix(t.graph)
+	var adapters []int64
+	for _, sw := range t.switches {
+		adapters = append(adapters, int64(sw.adapters))
+	}
 	return &treeRouter{
-		treePaths: newTreePaths(t), progress: make([]progress, math.MaxUint16+1),
+		treePaths: newTreePaths(t), routes: routes, adapters: adapters, progress: make([]progress, routes.lids),
 		load: make([]int64, len(t.channels)), entering: make([]int64, n),
 		via: make([]int32, n), flows: make([]int64, n), best: make([]int32, n), cost: make([]int64, n),
 	}
@@ -58,7 +60,8 @@ func (r *treeRouter) route(ctx context.Context) error {
 		for _, host := range []bool{true, false} {
 			at := func(p progress) func(destination) bool {
 				return func(d destination) bool {
-					return d.host == host && int(d.offset) == offset && r.progress[d.lid] == p
+					// A switch's LID adds no load, so it may share the first search.
+					return r.progress[d.lid] == p && (!d.adapter || d.host == host && int(d.offset) == offset)
 				}
 			}
 			if err := r.each(ctx, at(unrouted), r.layTrunk); err != nil {
@@ -96,7 +99,7 @@ func (r *treeRouter) layTrunk(d destination) {
 		r.via[at], r.cost[at] = none, none
 	}
 	if d.adapter {
-		for _, at := range r.order[:len(r.order)-len(r.senders)] {
+		for _, at := range r.homes {
 			r.climb(at, int(d.offset))
 			r.gather(at)
 			for r.best[at] != none && r.via[r.channels[r.best[at]].from] == none {
@@ -117,16 +120,16 @@ func (r *treeRouter) climb(at int32, skip int) int64 {
 		return r.cost[at]
 	}
 	best, least := int32(none), int64(0)
-	cables := r.cables(at)
-	for i := range cables {
-		if c := cables[(i+skip)%len(cables)]; r.tier[c.to] > r.tier[at] && r.allowed[c.back] {
-			if cost := r.load[c.back] + r.climb(c.to, skip); best == none || cost < least {
-				best, least = c.back, cost
+	inlets := r.fromAbove[at]
+	for i := range inlets {
+		if in := inlets[(i+skip)%len(inlets)]; r.allowed[in.channel] {
+			if cost := r.load[in.channel] + r.climb(in.from, skip); best == none || cost < least {
+				best, least = in.channel, cost
 			}
 		}
 	}
-	if best == none && len(cables) > 0 {
-		least = r.entering[at] / int64(len(cables)) // what a flow meets on its way up
+	if below := len(r.fromBelow[at]); best == none && below > 0 {
+		least = r.entering[at] / int64(below) // what a flow meets on its way up
 	}
 	r.best[at], r.cost[at] = best, least
 	return least
@@ -134,18 +137,14 @@ func (r *treeRouter) climb(at int32, skip int) int64 {
 
 // gather routes the switches below one towards it, unless they have a route.
 func (r *treeRouter) gather(at int32) {
-	for _, c := range r.cables(at) {
-		if !r.allowed[c.back] || r.tier[c.to] >= r.tier[at] {
-			continue
-		}
-		switch via := r.via[c.to]; {
+	for _, in := range r.fromBelow[at] {
+		switch via := r.via[in.from]; {
+		case !r.allowed[in.channel]:
 		case via == none:
-			r.via[c.to] = c.back
-			if r.tier[c.to] > 1 {
-				r.gather(c.to)
-			}
-		case r.channels[via].to == at && r.load[c.back] < r.load[via]:
-			r.via[c.to] = c.back // a parallel cable
+			r.via[in.from] = in.channel
+			r.gather(in.from)
+		case r.channels[via].to == at && r.load[in.channel] < r.load[via]:
+			r.via[in.from] = in.channel // a parallel cable
 		}
 	}
 }
@@ -154,7 +153,7 @@ func (r *treeRouter) gather(at int32) {
 func (r *treeRouter) detour(d destination) {
 	r.withdraw(d)
 	for _, at := range r.senders {
-		if r.switches[at].adapters > 0 {
+		if r.adapters[at] > 0 {
 			r.price(at, true)
 			r.adopt(at)
 		}
@@ -195,32 +194,25 @@ func (r *treeRouter) adopt(at int32) {
 
 // withdraw takes the routes to d back from the tables and the loads, and forgets all prices.
 func (r *treeRouter) withdraw(d destination) {
-	for _, at := range r.order {
-		r.via[at], r.cost[at] = r.entry(at, d.lid), none
+	r.routes.get(d.lid, r.via)
+	for at := range r.cost {
+		r.cost[at] = none
 	}
 	r.carry(d, -1)
-}
-
-// entry returns the channel by which a switch's new table sends a LID, or none.
-func (g *graph) entry(at int32, lid mad.LID) int32 {
-	if sw := &g.switches[at]; sw.table[lid] != snapshot.NoRoute {
-		return sw.byPort[sw.table[lid]]
-	}
-	return none
 }
 
 // commit enters the routes to d in the loads and the tables. Once all adapters
 // have one, the remaining switches send only their own packets, so any exit will do.
 func (r *treeRouter) commit(d destination) {
 	r.progress[d.lid] = r.carry(d, +1)
-	fill := r.progress[d.lid] == complete
-	for _, at := range r.senders {
-		if c := r.via[at]; c != none {
-			r.set(c, d.lid)
-		} else if exits := r.exits[at]; fill {
-			r.set(exits[uint32(d.lid)%uint32(len(exits))], d.lid)
+	if r.progress[d.lid] == complete {
+		for at, exits := range r.exits {
+			if r.via[at] == none && len(exits) > 0 {
+				r.via[at] = exits[uint32(d.lid)%uint32(len(exits))]
+			}
 		}
 	}
+	r.routes.put(d.lid, r.via)
 }
 
 // carry adds so many flows from each adapter to the loads, as far as its route to d goes.
@@ -230,8 +222,9 @@ func (r *treeRouter) carry(d destination, times int64) progress {
 		return result
 	}
 	clear(r.flows)
-	for _, at := range slices.Backward(r.senders) {
-		switch c, flows := r.via[at], r.flows[at]+times*int64(r.switches[at].adapters); {
+	for i := len(r.senders) - 1; i >= 0; i-- {
+		at := r.senders[i]
+		switch c, flows := r.via[at], r.flows[at]+times*r.adapters[at]; {
 		case flows == 0:
 		case c == none:
 			result = stranded

@@ -19,7 +19,13 @@ type tree struct {
 	*graph
 	tier []int32 // by switch: 1 for a leaf
 	rank []int32 // by switch: the lower, the more senior
+
+	// These list, by switch, the channels that come in from neighbours of each kind.
+	fromAbove, fromBelow, fromSeniors, fromJuniors [][]inlet
 }
+
+// An inlet is a channel, seen from the switch at which it arrives.
+type inlet struct{ from, channel int32 }
 
 func newTree(g *graph) (*tree, error) {
 	t := &tree{graph: g, tier: make([]int32, len(g.switches)), rank: slices.Repeat([]int32{none}, len(g.switches))}
@@ -34,17 +40,21 @@ func newTree(g *graph) (*tree, error) {
 			hubs, ranked = append(hubs, hub), t.rankFrom(hub, ranked)
 		}
 	}
+	t.fromAbove = t.inlets(func(from, to int32) bool { return t.tier[from] > t.tier[to] })
+	t.fromBelow = t.inlets(func(from, to int32) bool { return t.tier[from] < t.tier[to] })
+	t.fromSeniors = t.inlets(func(from, to int32) bool { return t.rank[from] < t.rank[to] })
+	t.fromJuniors = t.inlets(func(from, to int32) bool { return t.rank[from] > t.rank[to] })
 	return t, t.check(hubs)
 }
 
-// withOwnTables returns a copy whose tables can be filled in apart from t's.
-func (t *tree) withOwnTables() *tree {
-	g := *t.graph
-	g.switches = slices.Clone(g.switches)
-	for i := range g.switches {
-		g.switches[i].table = slices.Clone(g.switches[i].table)
+func (t *tree) inlets(wanted func(from, to int32) bool) [][]inlet {
+	lists := make([][]inlet, len(t.switches))
+	for _, c := range t.channels {
+		if wanted(c.to, c.from) {
+			lists[c.from] = append(lists[c.from], inlet{from: c.to, channel: c.back})
+		}
 	}
-	return &tree{graph: &g, tier: t.tier, rank: t.rank}
+	return lists
 }
 
 // cables returns the channels that leave a switch.
@@ -116,7 +126,7 @@ func (t *tree) check(hubs []int32) error {
 	for _, sw := range t.switches {
 		all += sw.hosts
 	}
-	for _, at := range t.closure(t.closure(hubs, +1), -1) {
+	for _, at := range closure(closure(hubs, t.fromAbove), t.fromBelow) {
 		if t.tier[at] == 1 {
 			served += t.switches[at].hosts
 		}
@@ -127,16 +137,16 @@ func (t *tree) check(hubs []int32) error {
 	return nil
 }
 
-// closure returns some switches, and all that they reach by steps of so many tiers.
-func (t *tree) closure(starts []int32, step int32) []int32 {
-	found, seen := slices.Clone(starts), make([]bool, len(t.switches))
+// closure returns some switches, their neighbours of one kind, and so on.
+func closure(starts []int32, neighbours [][]inlet) []int32 {
+	found, seen := slices.Clone(starts), make([]bool, len(neighbours))
 	for _, at := range starts {
 		seen[at] = true
 	}
 	for i := 0; i < len(found); i++ {
-		for _, c := range t.cables(found[i]) {
-			if !seen[c.to] && t.tier[c.to] == t.tier[c.from]+step {
-				seen[c.to], found = true, append(found, c.to)
+		for _, in := range neighbours[found[i]] {
+			if !seen[in.from] {
+				seen[in.from], found = true, append(found, in.from)
 			}
 		}
 	}

@@ -6,15 +6,18 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// sampledFlows puts two samples of one fabric within about 0.3% of each other, in some milliseconds.
-const sampledFlows = 50_000
+// A sample of the bandwidth share ends at whichever of these limits comes first.
+const (
+	sampledFlows        = 50_000
+	sampledPermutations = 200
+)
 
-// sampleShare estimates the bandwidth share of a graph's tables, as the audit of
+// sampleShare estimates the bandwidth share of the routes, as the audit of
 // routes defines it. The audit itself would take longer than the routing.
-func sampleShare(g *graph) float64 {
+func (m *routeMatrix) sampleShare() float64 {
 	var sources []int32
 	var lids []mad.LID
-	for _, t := range g.targets {
+	for _, t := range m.targets {
 		for _, d := range t.destinations {
 			if d.adapter && d.offset == 0 {
 				sources, lids = append(sources, t.homes[0]), append(lids, d.lid)
@@ -22,15 +25,15 @@ func sampleShare(g *graph) float64 {
 		}
 	}
 	random := rand.New(rand.NewPCG(1, 1))
-	load := make([]int32, len(g.channels))
+	load := make([]int32, len(m.channels))
 	routes := make([][]int32, len(lids))
 	sum, flows := 0.0, 0
-	for ; flows < sampledFlows && len(lids) > 0; flows += len(lids) {
+	for ; flows < min(sampledFlows, sampledPermutations*len(lids)); flows += len(lids) {
 		random.Shuffle(len(sources), func(i, j int) { sources[i], sources[j] = sources[j], sources[i] })
 		clear(load)
 		for i, lid := range lids {
 			routes[i] = routes[i][:0]
-			for c := g.entry(sources[i], lid); c != none; c = g.entry(g.channels[c].to, lid) {
+			for c := m.entry(sources[i], lid); c != none; c = m.entry(m.channels[c].to, lid) {
 				routes[i] = append(routes[i], c)
 				load[c]++
 			}

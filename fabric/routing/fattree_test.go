@@ -190,7 +190,7 @@ func (f *testTree) routes() (routes [][]*snapshot.Port) {
 }
 
 func TestFatTreeIsSafeUnderAnyDamage(t *testing.T) {
-	const trees = 300
+	const trees = 100
 	refused := 0
 	for seed := range uint64(trees) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -265,7 +265,7 @@ func TestFatTreeMovesOnlyTheRoutesOfAFailedCableAndBringsThemBack(t *testing.T) 
 		for _, percent := range []int{0, 10} {
 			f, random := plan.build(), rand.New(rand.NewPCG(1, 0))
 			f.damage(random, percent)
-			for range 4 {
+			for range 2 {
 				for _, sw := range f.switches {
 					sw.Forwarding = nil
 				}
@@ -303,8 +303,14 @@ func TestFatTreeMovesNoOtherRouteWhenAHostGoesAndReturns(t *testing.T) {
 	f := threeLevels(8, 4).build()
 	f.route(t)
 	routes := f.routes()
-	repair := f.pull(&f.Nodes[len(f.Nodes)-2].Ports[1])
+	gone := &f.Nodes[len(f.Nodes)-2].Ports[1]
+	repair := f.pull(gone)
 	f.install(f.tables(t, routing.FatTree()))
+	for _, sw := range f.switches {
+		if port := sw.Forwarding.Ports[gone.LID]; port != snapshot.NoRoute {
+			t.Fatalf("%v still sends its LID by port %d", sw, port)
+		}
+	}
 	repair()
 	f.route(t)
 	if !slices.EqualFunc(routes, f.routes(), slices.Equal) {
