@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -11,7 +12,8 @@ const strayHosts = 2
 
 // A switchGraph has the switches of a snapshot. Its slices go by the index of a node.
 type switchGraph struct {
-	switches []int
+	nodes    []*snapshot.Node
+	switches []int   // in the order of GUIDs
 	near     [][]int // the adjacent switches, sorted and each once
 	adapters []int   // how many hang on the switch
 	surplus  []int   // its adapters less those of its neighbours
@@ -20,7 +22,7 @@ type switchGraph struct {
 
 func newSwitchGraph(s *snapshot.Snapshot) *switchGraph {
 	size := len(s.Nodes)
-	g := &switchGraph{near: make([][]int, size), adapters: make([]int, size), surplus: make([]int, size), tiers: make([]int, size)}
+	g := &switchGraph{nodes: s.Nodes, near: make([][]int, size), adapters: make([]int, size), surplus: make([]int, size), tiers: make([]int, size)}
 	for sw, n := range s.Nodes {
 		if !n.IsSwitch() {
 			continue
@@ -38,6 +40,7 @@ func newSwitchGraph(s *snapshot.Snapshot) *switchGraph {
 		slices.Sort(g.near[sw])
 		g.near[sw] = slices.Compact(g.near[sw])
 	}
+	slices.SortStableFunc(g.switches, g.byGUID)
 	for _, sw := range g.switches {
 		g.surplus[sw] = g.adapters[sw]
 		for _, other := range g.near[sw] {
@@ -45,6 +48,11 @@ func newSwitchGraph(s *snapshot.Snapshot) *switchGraph {
 		}
 	}
 	return g
+}
+
+// byGUID settles every choice among switches, so that the tiers do not depend on where a sweep started.
+func (g *switchGraph) byGUID(a, b int) int {
+	return cmp.Compare(g.nodes[a].Info.NodeGUID, g.nodes[b].Info.NodeGUID)
 }
 
 // inferTiers numbers each switch by its distance from the hosts: 1 for a leaf.
@@ -69,7 +77,7 @@ func (g *switchGraph) isLeaf(sw int) bool {
 		return true
 	}
 	// A nearly empty leaf hangs from the same spines as a full one. A core switch joins those of several pods.
-	full := slices.DeleteFunc(slices.Clone(g.near[near[0]]), func(other int) bool { return g.adapters[other] <= strayHosts })
+	full := slices.DeleteFunc(slices.Clone(g.near[slices.MinFunc(near, g.byGUID)]), func(other int) bool { return g.adapters[other] <= strayHosts })
 	return len(full) == 0 || slices.ContainsFunc(full, func(leaf int) bool { return isSubset(near, g.near[leaf]) })
 }
 
@@ -119,7 +127,7 @@ func (g *switchGraph) hasTwin(sw, tier int) bool {
 	if tier == 1 && len(parents) < len(g.near[sw]) {
 		return false // a leaf has no other switches
 	}
-	siblings := g.neighboursIn(parents[0], tier)
+	siblings := g.neighboursIn(slices.MinFunc(parents, g.byGUID), tier)
 	if len(parents) == 1 && len(siblings) == 1 {
 		return false // a chain
 	}
