@@ -39,10 +39,10 @@ const (
 	keptCongestion = 1.15
 )
 
-// routeBy fills in the tables. It mends the old routes under the rule forOld, unless
-// starting afresh under forNew is clearly better. Given its own tables, it changes nothing.
-func routeBy(ctx context.Context, g *graph, forNew, forOld pathRule) error {
-	fresh := newBalancer(g, forNew)
+// routeBy fills in the tables. It mends the old routes, unless starting afresh is clearly better.
+// So given its own tables, it changes nothing.
+func routeBy(ctx context.Context, g *graph, rule pathRule) error {
+	fresh := newBalancer(g, rule)
 	if err := fresh.run(ctx); err != nil || !g.hasOldRoutes() {
 		return err
 	}
@@ -50,7 +50,7 @@ func routeBy(ctx context.Context, g *graph, forNew, forOld pathRule) error {
 	for i := range g.switches {
 		freshTables[i] = slices.Clone(g.switches[i].table)
 	}
-	mended := newBalancer(g, forOld)
+	mended := newBalancer(g, rule)
 	mended.keep = true
 	if err := mended.run(ctx); err != nil {
 		return err

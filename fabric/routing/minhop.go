@@ -7,8 +7,7 @@ import "context"
 func MinHop() Engine { return builtin{"minhop", routeMinHop} }
 
 func routeMinHop(ctx context.Context, g *graph) error {
-	shortest := &shortestPaths{graph: g}
-	return routeBy(ctx, g, shortest, shortest)
+	return routeBy(ctx, g, &shortestPaths{graph: g})
 }
 
 // shortestPaths is the rule that allows every channel that leads nearer.

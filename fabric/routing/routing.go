@@ -38,8 +38,16 @@ func (f EngineFunc) Route(ctx context.Context, s *snapshot.Snapshot) ([]*snapsho
 // ErrUnknownEngine is the error of [Named] for a name that is not among [Names].
 var ErrUnknownEngine = errors.New("unknown routing engine")
 
-// Auto returns the engine that suits any topology.
-func Auto() Engine { return builtin{"auto", routeUpDown} }
+// Auto returns the engine that is [FatTree] on a tree, and [UpDown] elsewhere. On any connected
+// topology it reaches every LID, and traffic between adapters has no credit loop on one virtual lane.
+func Auto() Engine { return builtin{"auto", routeAuto} }
+
+func routeAuto(ctx context.Context, g *graph) error {
+	if err := routeFatTree(ctx, g); !errors.Is(err, ErrNotTree) {
+		return err
+	}
+	return routeUpDown(ctx, g)
+}
 
 // Names lists the engines of this package, in order.
 func Names() []string { return slices.Sorted(maps.Keys(engines())) }

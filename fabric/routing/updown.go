@@ -12,91 +12,15 @@ import (
 // down. So some routes are longer than the shortest. It chooses the root itself.
 func UpDown() Engine { return builtin{"updown", routeUpDown} }
 
-const (
-	// maxRoots is how many switches are tried as the root.
-	maxRoots = 8
-	// maxTrialTargets is how many targets are routed to judge a root.
-	maxTrialTargets = 64
-)
-
 func routeUpDown(ctx context.Context, g *graph) error {
 	if len(g.switches) == 0 {
 		return ctx.Err()
 	}
-	type trial struct {
-		rule       *upDown
-		congestion float64
+	rule, err := chooseRoot(ctx, g)
+	if err != nil {
+		return err
 	}
-	var trials []trial
-	roots := rootOrder(g)
-	for _, root := range roots[:min(len(roots), maxRoots)] {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		rule := newUpDown(g, root, roots)
-		trials = append(trials, trial{rule, trialCongestion(g, rule)})
-	}
-	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(a.congestion, b.congestion) })
-	// Another root would move most routes, so find the one that the old routes had.
-	forOld, fewest := trials[0].rule, math.MaxInt
-	for i := 0; i < len(trials) && fewest > 0 && g.hasOldRoutes(); i++ {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if refused := refusedEntries(g, trials[i].rule, fewest); refused < fewest {
-			forOld, fewest = trials[i].rule, refused
-		}
-	}
-	return routeBy(ctx, g, trials[0].rule, forOld)
-}
-
-// rootOrder lists the switches, those with hosts first: with a leaf as its root, a fat tree keeps
-// all its shortest routes. Scrambling the GUIDs scatters the first few over the fabric, and leaves
-// them first when other switches come and go.
-func rootOrder(g *graph) []int32 {
-	const scramble = 0x9e3779b97f4a7c15 // 2^64 divided by the golden ratio
-	order := make([]int32, len(g.switches))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortStableFunc(order, func(i, j int32) int {
-		a, b := &g.switches[i], &g.switches[j]
-		return cmp.Or(cmp.Compare(min(b.hosts, 1), min(a.hosts, 1)),
-			cmp.Compare(uint64(a.node.Info.NodeGUID)*scramble, uint64(b.node.Info.NodeGUID)*scramble))
-	})
-	return order
-}
-
-// trialCongestion routes a sample of the hosts, and leaves the tables alone.
-func trialCongestion(g *graph, rule pathRule) float64 {
-	b := newBalancer(g, rule)
-	for i := 0; i < len(g.targets); i += (len(g.targets)-1)/maxTrialTargets + 1 {
-		t := &g.targets[i]
-		rule.allow(t, &b.hops)
-		for _, d := range t.destinations {
-			if d.loaded() {
-				b.choose(t, d)
-				b.carry(1)
-			}
-		}
-	}
-	return b.congestion()
-}
-
-// refusedEntries counts the old entries that lead to a switch and that a rule does not allow. It may stop at limit.
-func refusedEntries(g *graph, rule pathRule, limit int) (refused int) {
-	var hops nextHops
-	for i := 0; i < len(g.targets) && refused < limit; i++ {
-		rule.allow(&g.targets[i], &hops)
-		for _, r := range hops.switches {
-			for _, d := range g.targets[i].destinations {
-				if c := g.old(r.at, d.lid); c != none && !slices.Contains(hops.channels[r.first:r.end], c) {
-					refused++
-				}
-			}
-		}
-	}
-	return refused
+	return routeBy(ctx, g, rule)
 }
 
 // upDown is the rule that no route goes up after it has gone down. A cycle of channels would
