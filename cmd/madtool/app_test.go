@@ -259,7 +259,13 @@ func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 			line, _, _ = strings.Cut(strings.TrimPrefix(line, "  madtool "), "#")
 			if serves := strings.Contains(line, "&"); strings.HasPrefix(line, "--sim ") && !serves {
 				var tr trial
-				if tr.want(ctx, t, line, cli.ExitOK, ""); tr.stdout.Len() == 0 || tr.stderr.Len() > 0 {
+				tr.want(ctx, t, line, cli.ExitOK, "")
+				// A verdict says what it leaves out, which is no complaint.
+				notes := tr.stderr.String()
+				if strings.HasPrefix(notes, "madtool: not examined: ") {
+					_, notes, _ = strings.Cut(notes, "\n")
+				}
+				if tr.stdout.Len() == 0 || notes != "" {
 					t.Errorf("%s printed nothing, or %q", line, tr.stderr.String())
 				}
 			}
