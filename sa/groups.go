@@ -2,6 +2,7 @@ package sa
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,7 +27,7 @@ type Member struct {
 type group struct {
 	record     wire.MCMemberRecord
 	permanent  bool
-	creator    mad.GUID // the port whose share it uses, unless it is permanent
+	creator    mad.GUID // the port whose share it uses, unless the manager made it
 	members    map[mad.GUID]member
 	sustainers int // the members with one of sustainingStates
 }
@@ -77,7 +78,7 @@ type groupStore struct {
 func newGroupStore(config ServerConfig) groupStore {
 	return groupStore{
 		byMGID: map[mad.GID]*group{}, byMLID: map[mad.LID]*group{},
-		created: newQuota(config.MaxGroups), proxied: newQuota(config.MaxRecords),
+		created: newQuota(cmp.Or(config.MaxGroups, 1024)), proxied: newQuota(config.MaxRecords),
 	}
 }
 
@@ -108,6 +109,42 @@ func (s *Server) Groups() []Group {
 func (s *Server) AddGroup(record wire.MCMemberRecord) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.addGroup(record)
+}
+
+// SetGroups makes records the groups that stay even without members, in place of those that did. It
+// never disturbs a group that has members: one that is not listed goes with its last member, and one
+// whose record differs stays as it is. That is an error, as is a group that [Server.AddGroup] would
+// refuse, but the other groups are set all the same.
+func (s *Server) SetGroups(records []wire.MCMemberRecord) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wanted := make(map[mad.GID]wire.MCMemberRecord, len(records))
+	for _, record := range records {
+		wanted[record.MGID] = record
+	}
+	for mgid, g := range s.groups.byMGID {
+		record, listed := wanted[mgid]
+		record.MLID = cmp.Or(record.MLID, g.record.MLID)
+		same := listed && newGroup(record).record == g.record
+		if g.permanent && !same && g.sustainers == 0 {
+			s.deleteGroup(g)
+			s.groupsChanged()
+			continue
+		}
+		if g.permanent = listed; listed && !same {
+			err = errors.Join(err, fmt.Errorf("change group %v: it has members", mgid))
+		}
+	}
+	for _, record := range records {
+		if s.groups.byMGID[record.MGID] == nil {
+			err = errors.Join(err, s.addGroup(record))
+		}
+	}
+	return err
+}
+
+func (s *Server) addGroup(record wire.MCMemberRecord) error {
 	record.MLID = cmp.Or(record.MLID, s.freeMLID())
 	switch {
 	case !record.MGID.IsMulticast() || record.PKey.Partition() == 0 || record.MTU.Bytes() == 0 || record.Rate.Mbps() == 0:
@@ -126,7 +163,7 @@ func (s *Server) AddGroup(record wire.MCMemberRecord) error {
 
 // freeMLID returns 0 if there is none.
 func (s *Server) freeMLID() mad.LID {
-	for mlid := mad.MinMulticastLID; mlid.IsMulticast() && int(mlid-mad.MinMulticastLID) < s.config.MaxGroups; mlid++ {
+	for mlid := mad.MinMulticastLID; mlid.IsMulticast() && int(mlid-mad.MinMulticastLID) < s.groups.created.limit; mlid++ {
 		if s.groups.byMLID[mlid] == nil {
 			return mlid
 		}
@@ -161,13 +198,18 @@ func (s *Server) setMember(g *group, m member) {
 	if m.state != 0 {
 		s.groups.addMember(g, m)
 	}
-	if g.permanent || g.sustainers > 0 {
-		return
+	if !g.permanent && g.sustainers == 0 {
+		s.deleteGroup(g)
 	}
+}
+
+func (s *Server) deleteGroup(g *group) {
 	for other := range g.members {
 		s.groups.removeMember(g, other)
 	}
-	s.groups.created.refund(g.creator)
+	if g.creator != 0 {
+		s.groups.created.refund(g.creator)
+	}
 	delete(s.groups.byMGID, g.record.MGID)
 	delete(s.groups.byMLID, g.record.MLID)
 	s.raise(wire.TrapGroupDeleted, g.record.MGID, g.visibleTo)

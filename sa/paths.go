@@ -1,6 +1,7 @@
 package sa
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/madstack/madstack/mad"
@@ -166,7 +167,7 @@ func (q *pathQuery) each(yield func(wire.PathRecord) bool) error {
 // eachOfPair prefers the paths whose two LIDs have the same offset, since no two of those share a LID.
 func (q *pathQuery) eachOfPair(from, to *EndPort, yield func(wire.PathRecord) bool) bool {
 	path := wire.PathRecord{
-		SGID: from.gid(), DGID: to.gid(), Reversible: true, PKey: q.partition(from, to),
+		SGID: from.gid(), DGID: to.gid(), PKey: q.partition(from, to),
 		MTUSelector: wire.SelectorExactly, RateSelector: wire.SelectorExactly, LifetimeSelector: wire.SelectorExactly,
 	}
 	if path.PKey == 0 {
@@ -182,7 +183,7 @@ func (q *pathQuery) eachOfPair(from, to *EndPort, yield func(wire.PathRecord) bo
 			continue
 		}
 		path.SLID, path.DLID, path.Preference = firstSLID+mad.LID(i), firstDLID+mad.LID(j), uint8(preference)
-		if route, ok := q.subnet.Route(from.Node.LID, path.DLID); !ok || !q.fit(&path, route) {
+		if route, ok := q.route(&path, from, to); !ok || !q.fit(&path, route) {
 			q.missesLeft--
 			continue
 		}
@@ -192,6 +193,33 @@ func (q *pathQuery) eachOfPair(from, to *EndPort, yield func(wire.PathRecord) bo
 		}
 	}
 	return true
+}
+
+// route returns what the way between a path's LIDs offers, and marks the path as reversible if there
+// is a way back on its SL. A reversible path offers only what both ways do, so that it can be used on both.
+func (q *pathQuery) route(path *wire.PathRecord, from, to *EndPort) (Route, bool) {
+	route, ok := q.subnet.Route(from.Node.LID, path.DLID)
+	if !ok {
+		return Route{}, false
+	}
+	if q.has(wire.Path.SL.Mask()) {
+		if !route.takes(q.want.SL) {
+			return Route{}, false
+		}
+		route.SL = q.want.SL
+	}
+	back, ok := q.subnet.Route(to.Node.LID, path.SLID)
+	if ok && !q.has(wire.Path.SL.Mask()) {
+		route.SL = cmp.Or(route.SL, back.SL)
+	}
+	if path.Reversible = ok && back.takes(route.SL); !path.Reversible {
+		return route, !q.has(wire.Path.Reversible.Mask()) || !q.want.Reversible
+	}
+	route.MTU, route.Lifetime = min(route.MTU, back.MTU), max(route.Lifetime, back.Lifetime)
+	if back.Rate != route.Rate && back.Rate.Compare(route.Rate) < 0 {
+		route.Rate = back.Rate
+	}
+	return route, true
 }
 
 // partition returns the key that the path carries, or 0 if the ports cannot talk.
@@ -209,9 +237,6 @@ func (q *pathQuery) partition(from, to *EndPort) mad.PKey {
 func (q *pathQuery) fit(path *wire.PathRecord, route Route) bool {
 	path.MTU, path.Rate, path.Lifetime, path.SL = route.MTU, route.Rate, route.Lifetime, route.SL
 	bounded := wire.Path.MTU.Mask() | wire.Path.Rate.Mask() | wire.Path.Lifetime.Mask()
-	if q.has(wire.Path.SL.Mask()) {
-		path.SL = q.want.SL
-	}
 	if !q.has(bounded) {
 		return true
 	}

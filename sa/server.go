@@ -22,7 +22,8 @@ type ServerConfig struct {
 	// refused with [StatusNoResources] before its answer is built.
 	MaxAnswerBytes int
 	// MaxGroups caps the multicast groups, and so the MLIDs that the switches
-	// must hold: 1,024 by default. One port may create a quarter of them.
+	// must hold. One port may create a quarter of them. If the [Subnet] has a method
+	// MaxGroups() int, that is the default and an upper bound; otherwise the default is 1,024.
 	MaxGroups int
 	// MaxRecords caps the services, and separately the subscriptions and the joins
 	// by proxy: 65,536 by default. One port may make a quarter of each.
@@ -64,7 +65,7 @@ type Server struct {
 // NewServer starts to serve on service, which it borrows. It is silent until [Server.Publish].
 func NewServer(service *mad.Service, config ServerConfig) (*Server, error) {
 	config.SMKey, config.MaxAnswerBytes = cmp.Or(config.SMKey, 1), cmp.Or(config.MaxAnswerBytes, 256<<20)
-	config.MaxGroups, config.MaxRecords = cmp.Or(config.MaxGroups, 1024), cmp.Or(config.MaxRecords, 1<<16)
+	config.MaxRecords = cmp.Or(config.MaxRecords, 1<<16)
 	limits := service.Config().Limits
 	config.MaxAnswerBytes = min(config.MaxAnswerBytes, limits.TotalReplyBytes) // or its client would retry in vain
 	s := &Server{
@@ -101,6 +102,10 @@ func (s *Server) Publish(subnet Subnet) {
 	defer s.mu.Unlock()
 	if err == nil {
 		s.self = self
+	}
+	if switches, ok := subnet.(interface{ MaxGroups() int }); ok {
+		most := switches.MaxGroups()
+		s.groups.created.limit = min(most, cmp.Or(s.config.MaxGroups, most))
 	}
 	previous := s.lastView
 	s.lastView = next

@@ -84,8 +84,11 @@ type Route struct {
 	MTU      wire.MTU
 	Rate     wire.Rate
 	Lifetime wire.TimeCode
-	SL       mad.SL
+	// SL is the one service level that the route needs. With 0, a query may ask for any.
+	SL mad.SL
 }
+
+func (r Route) takes(sl mad.SL) bool { return r.SL == 0 || r.SL == sl }
 
 // A view is a published subnet with its indexes.
 type view struct {

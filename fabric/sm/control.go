@@ -18,7 +18,7 @@ import (
 // a gap. Do not change the snapshot.
 func (m *Manager) Snapshot() *snapshot.Snapshot {
 	if s := m.current.Load(); s != nil {
-		return s.snapshot
+		return s.Snapshot
 	}
 	return nil
 }

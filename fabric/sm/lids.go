@@ -1,113 +1,157 @@
 package sm
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 )
 
-// assignLIDs gives each known port its LIDs again. A new one keeps its own if they
-// are valid and no port nearer to the manager has them. The others get one LID
-// each: the lowest free, and that of an absent port only if there is no other.
-func (s *subnet) assignLIDs(known map[mad.GUID]knownPort) error {
-	limit := int(mad.MaxUnicastLID) + 1
-	for _, sw := range s.switches {
-		limit = min(limit, int(sw.node.Switch.LinearFDBCap))
+const maxLMC = 7
+
+func (r LIDRange) end() int { return int(r.Base) + 1<<min(r.LMC, maxLMC) }
+
+// A lidSpace hands out LIDs. The planes of an XDR port share a GUID, and so their LIDs.
+type lidSpace struct {
+	taken []bool // up to the smallest table of a switch
+	given map[mad.GUID]LIDRange
+}
+
+// claim gives r to a port that has no LIDs yet, if it is valid and free.
+func (l *lidSpace) claim(p *snapshot.Port, r LIDRange) {
+	if isBasePort0(p) {
+		r.LMC = 0
 	}
-	owners, top := slices.Repeat([]int32{none}, limit), 0
-	claim := func(end, first int, lmc uint8) bool {
-		count := 1 << lmc
-		if first == 0 || first%count != 0 || first+count > limit || slices.Max(owners[first:first+count]) != none {
-			return false
-		}
-		for lid := first; lid < first+count; lid++ {
-			owners[lid] = int32(end)
-		}
-		s.ends[end].lid, s.ends[end].lmc, top = mad.LID(first), lmc, max(top, first+count-1)
-		for _, plane := range s.ends[end].laterPlanes {
-			s.ends[plane].lid, s.ends[plane].lmc = mad.LID(first), lmc
-		}
-		return true
+	if l.has(p) || r.Base == 0 || r.LMC > maxLMC || r.Base%(1<<r.LMC) != 0 || r.end() > len(l.taken) || slices.Contains(l.taken[r.Base:r.end()], true) {
+		return
 	}
-	for i := range s.ends {
-		had := known[s.ends[i].port.GUID]
-		claim(i, int(had.lid), had.lmc)
+	l.given[p.GUID] = r
+	for lid := int(r.Base); lid < r.end(); lid++ {
+		l.taken[lid] = true
 	}
-	for i := range s.ends {
-		if s.ends[i].lid != 0 || s.ends[i].isLaterPlane {
-			continue
-		}
-		port := s.ends[i].port
-		lmc := port.Info.LMC
-		if isBasePort0(port) {
-			lmc = 0
-		}
-		if first := int(port.Info.BaseLID); !claim(i, first, lmc) {
-			claim(i, first, 0)
-		}
-	}
+}
+
+func (l *lidSpace) has(p *snapshot.Port) bool { return l.given[p.GUID].Base != 0 }
+
+// claimOwn lets a port keep the LIDs that it reports, or else the first of them.
+func (l *lidSpace) claimOwn(p *snapshot.Port) {
+	l.claim(p, LIDRange{p.Info.BaseLID, p.Info.LMC})
+	l.claim(p, LIDRange{Base: p.Info.BaseLID})
+}
+
+// claimFree gives each remaining port one LID: the lowest free, and that of an absent port only if there is no other.
+func (l *lidSpace) claimFree(ends []*snapshot.Port, remembered map[mad.GUID]LIDRange) error {
+	limit := len(l.taken)
 	reserved := make([]bool, limit)
-	for _, had := range known {
-		for lid := int(had.lid); lid < min(int(had.lid)+1<<had.lmc, limit); lid++ {
+	for _, r := range remembered {
+		for lid := int(r.Base); lid < min(r.end(), limit); lid++ {
 			reserved[lid] = true
 		}
 	}
 	next := 1 // goes round twice
-	for i := range s.ends {
-		for ; s.ends[i].lid == 0; next++ {
+	for _, p := range ends {
+		for ; !l.has(p); next++ {
 			if next >= 2*limit {
-				return fmt.Errorf("no LID is left for %v: the subnet has %d end ports, and can route %d LIDs", s.ends[i].port, len(s.ends), limit-1)
+				return fmt.Errorf("no LID is left for %v: the subnet has %d end ports, and can route %d LIDs", p, len(ends), limit-1)
 			}
 			if next >= limit || !reserved[next] {
-				claim(i, next%limit, 0)
+				l.claim(p, LIDRange{Base: mad.LID(next % limit)})
 			}
 		}
 	}
-	s.owners = owners[:top+1]
-	s.blocks = indexBlocks(s.owners)
 	return nil
 }
 
-// owner returns the place in ends of the port that has lid, or none.
-func (s *subnet) owner(lid mad.LID) int32 {
-	if int(lid) >= len(s.owners) {
-		return none
-	}
-	return s.owners[lid]
-}
-
-// blockSize is the number of LIDs in a block of a forwarding table.
-const blockSize = 64
-
-// A blockIndex packs the blocks that have LIDs in use, so that a stray high LID
-// costs each switch one block rather than all those below it.
-type blockIndex struct {
-	used  []uint16 // block numbers, rising
-	slots []uint16 // by block number, the place in used
-}
-
-func indexBlocks(owners []int32) blockIndex {
-	var b blockIndex
-	for block := range slices.Chunk(owners, blockSize) {
-		number := uint16(len(b.slots))
-		b.slots = append(b.slots, uint16(len(b.used)))
-		if slices.Max(block) != none {
-			b.used = append(b.used, number)
+// assignLIDs sets the LID and LMC of each end port, and leaves its PortInfo as it was read.
+// Among equal claims, the port that is nearer to the manager wins.
+func assignLIDs(s *snapshot.Snapshot, remembered map[mad.GUID]LIDRange) error {
+	limit := int(mad.MaxUnicastLID) + 1
+	var ends []*snapshot.Port
+	for p := range usedPorts(s) {
+		if p.Number == 0 {
+			limit = min(limit, int(p.Node.Switch.LinearFDBCap))
+		}
+		if p == p.EndPort() {
+			ends = append(ends, p)
 		}
 	}
-	return b
-}
-
-// block returns a block of a switch's table, or nil if none of its LIDs is in use.
-func (b *blockIndex) block(table []uint8, number uint16) []uint8 {
-	if int(number) >= len(b.slots) || b.used[b.slots[number]] != number {
-		return nil
+	l := lidSpace{taken: make([]bool, limit), given: make(map[mad.GUID]LIDRange, len(ends))}
+	for _, p := range ends {
+		if r := remembered[p.GUID]; r == (LIDRange{p.Info.BaseLID, p.Info.LMC}) {
+			l.claim(p, r)
+		}
 	}
-	return table[int(b.slots[number])*blockSize:][:blockSize]
+	for _, p := range ends {
+		if inUse(p) {
+			l.claimOwn(p)
+		}
+	}
+	for _, p := range ends {
+		l.claim(p, remembered[p.GUID])
+	}
+	for _, p := range ends {
+		l.claimOwn(p)
+	}
+	if err := l.claimFree(ends, remembered); err != nil {
+		return err
+	}
+	for _, p := range ends {
+		p.LID, p.LMC = l.given[p.GUID].Base, l.given[p.GUID].LMC
+	}
+	return nil
 }
 
-// column returns where a switch's table holds a LID that is in use.
-func (b *blockIndex) column(lid mad.LID) int {
-	return int(b.slots[lid/blockSize])*blockSize + int(lid%blockSize)
+// inUse reports whether some manager has brought an end port up.
+func inUse(end *snapshot.Port) bool {
+	if end.Node.IsSwitch() {
+		return end.Node.Switch.LinearFDBTop != 0
+	}
+	return end.Info.State == mad.PortActive
+}
+
+// usedLIDs marks the LIDs that ports have. The last is the highest.
+func usedLIDs(s *snapshot.Snapshot) (used []bool) {
+	for p := range s.EndPorts() {
+		end := LIDRange{p.LID, p.LMC}.end()
+		used = append(used, make([]bool, max(0, end-len(used)))...)
+		for lid := int(p.LID); lid < end; lid++ {
+			used[lid] = true
+		}
+	}
+	return used
+}
+
+func (m *Manager) rememberedLIDs() map[mad.GUID]LIDRange {
+	if m.memory.lids == nil {
+		m.memory.lids = map[mad.GUID]LIDRange{}
+	}
+	if policy := m.settings.lids; policy != nil && !m.memory.lidsLoaded {
+		maps.Copy(m.memory.lids, policy.Remembered())
+		m.memory.lidsLoaded, m.memory.lidsSaved = true, false
+	}
+	return m.memory.lids
+}
+
+// rememberLIDs records the LIDs of s, and forgets the absent ports whose LIDs have gone to others.
+func (m *Manager) rememberLIDs(ctx context.Context, s *snapshot.Snapshot) {
+	used, lids := usedLIDs(s), make(map[mad.GUID]LIDRange, len(m.memory.lids))
+	for guid, r := range m.memory.lids {
+		if !slices.Contains(used[min(int(r.Base), len(used)):min(r.end(), len(used))], true) {
+			lids[guid] = r
+		}
+	}
+	for p := range s.EndPorts() {
+		lids[p.GUID] = LIDRange{p.LID, p.LMC}
+	}
+	unchanged := m.memory.lidsSaved && maps.Equal(lids, m.memory.lids)
+	if m.memory.lids = lids; unchanged || m.settings.lids == nil {
+		return
+	}
+	err := m.settings.lids.Assigned(maps.Clone(lids))
+	if m.memory.lidsSaved = err == nil; err != nil {
+		m.config.Logger.WarnContext(ctx, "the LIDs could not be saved", "error", err)
+	}
 }

@@ -1,76 +1,63 @@
 package sm
 
 import (
-	"maps"
-
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
 
 // A memory is what a master has given the hardware, so that a later sweep writes only what differs.
 type memory struct {
-	// ports has the end ports by GUID, absent ones too until their LID is needed.
-	ports map[mad.GUID]knownPort
-	// switches has those of the last sweep that took every write, by node GUID.
+	// settled means that the hardware was as the published snapshot says, so that a light sweep may start from it.
+	settled bool
+	// routed means that the published tables are the present engine's.
+	routed bool
+	prefix mad.GIDPrefix
+
+	// lids has the end ports by GUID, absent ones too until their LIDs are needed.
+	lids                  map[mad.GUID]LIDRange
+	lidsLoaded, lidsSaved bool
+	// pkeys has the table that each port was last given. An absent port's stays.
+	pkeys map[portID][]mad.PKey
+	// switches has those of the last sweep, by node GUID.
 	switches map[mad.GUID]*knownSwitch
 }
 
-type knownPort struct {
-	lid   mad.LID
-	lmc   uint8
-	pkeys []mad.PKey // nil while it is absent
-}
-
-// A knownSwitch holds the tables of a switch. They are replaced, never edited, as the SA reads them.
+// A knownSwitch holds the tables of a switch that took every write. They are replaced, never edited, as the SA reads them.
 type knownSwitch struct {
 	top       mad.LID
-	blocks    blockIndex
-	linear    []uint8
+	linear    *snapshot.Table
 	multicast []wire.MulticastFT
+	// unverified means that PortStateChange was cleared after the ports were read,
+	// so a link that changed in between left no sign but its trap.
+	unverified bool
 }
 
-// block returns a block of the linear table, or nil if that was not written.
-func (k *knownSwitch) block(number uint16) []uint8 { return k.blocks.block(k.linear, number) }
-
-// recall gives s what is known of the ports and switches that were neither reset nor changed by another manager.
-func (m *memory) recall(s *subnet) {
-	untouched := func(end *endPort) bool {
-		info := end.port.Info
-		return info.BaseLID == end.lid && info.SMLID == s.ends[0].lid && (info.State == mad.PortActive || isBasePort0(end.port))
+// recall gives s the tables of the ports and switches that were neither reset nor changed by another manager.
+func (m *memory) recall(s *snapshot.Snapshot) {
+	untouched := func(p *snapshot.Port) bool {
+		end := p.EndPort()
+		return end.Info.BaseLID == end.LID && end.Info.SMLID == s.Origin.LID && (p.Info.State == mad.PortActive || isBasePort0(p))
 	}
-	for i := range s.ends {
-		if end := &s.ends[i]; untouched(end) {
-			end.pkeys = m.ports[end.port.GUID].pkeys
+	for p := range usedPorts(s) {
+		if p.PKeys = nil; untouched(p) {
+			p.PKeys = m.pkeys[idOf(p)]
 		}
 	}
-	switches := make(map[mad.GUID]*knownSwitch, len(s.switches))
-	for _, sw := range s.switches {
-		guid := sw.node.Info.NodeGUID
-		known := m.switches[guid]
-		if known == nil || known.top != sw.node.Switch.LinearFDBTop || !untouched(&s.ends[sw.end]) {
+	switches := make(map[mad.GUID]*knownSwitch, len(m.switches))
+	for _, n := range switchesOf(s) {
+		known := m.switches[n.Info.NodeGUID]
+		if known == nil || known.top != n.Switch.LinearFDBTop || !untouched(&n.Ports[0]) {
 			known = new(knownSwitch)
 		}
-		switches[guid] = known
+		switches[n.Info.NodeGUID], n.Forwarding = known, known.linear
 	}
 	m.switches = switches
 }
 
-func (m *memory) rememberPorts(s *subnet) {
-	if m.ports == nil {
-		m.ports = make(map[mad.GUID]knownPort, len(s.ends))
-	}
-	maps.DeleteFunc(m.ports, func(_ mad.GUID, known knownPort) bool {
-		for offset := range mad.LID(1) << known.lmc {
-			if s.owner(known.lid+offset) != none {
-				return true
-			}
-		}
-		return false
-	})
-	for guid, absent := range m.ports {
-		m.ports[guid] = knownPort{lid: absent.lid, lmc: absent.lmc}
-	}
-	for _, end := range s.ends {
-		m.ports[end.port.GUID] = knownPort{end.lid, end.lmc, end.pkeys}
+// forgetUnverified notes that the ports of every switch are being read.
+func (m *memory) forgetUnverified() {
+	for _, known := range m.switches {
+		known.unverified = false
 	}
 }

@@ -1,131 +1,110 @@
 package sm
 
 import (
-	"bytes"
+	"context"
+	"fmt"
 	"slices"
 
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/sasubnet"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
 
-// noRoute is the table entry that discards a packet.
-const noRoute = 255
-
-// A trunk is one direction of a cable between two switches.
-type trunk struct {
-	to   int32
-	load uint16 // how many adapters' LIDs are routed over it
-	port uint8
+// readRoutes reads the tables that another manager wrote, so that few of their routes move.
+// A block that cannot be read is written.
+func (m *Manager) readRoutes(ctx context.Context, s *snapshot.Snapshot) error {
+	unknown := slices.DeleteFunc(switchesOf(s), func(n *snapshot.Node) bool { return n.Forwarding != nil || !inUse(&n.Ports[0]) })
+	return collect.Forwarding(ctx, m.client, &snapshot.Snapshot{Nodes: unknown}, collect.Config{Window: m.config.Window})
 }
 
-// A destination is a LID, as its own switch sees it.
-type destination struct {
-	column int32
-	exit   uint8 // 0 for the switch itself
+func hasRoutes(s *snapshot.Snapshot) bool {
+	return slices.ContainsFunc(s.Nodes, func(n *snapshot.Node) bool { return n.Forwarding != nil })
 }
 
-// A router fills in the tables one destination switch at a time: all the LIDs
-// there share their shortest paths, so one search serves them all.
-type router struct {
-	trunks   [][]trunk // by switch
-	distance []int32   // by switch, from the present destination
-	queue    []int32
-	closer   []*trunk
-}
-
-// route gives every switch a shortest route to every LID.
-func (s *subnet) route() {
-	r := router{trunks: make([][]trunk, len(s.switches)), distance: make([]int32, len(s.switches))}
-	for i := range s.switches {
-		s.switches[i].table = bytes.Repeat([]byte{noRoute}, len(s.blocks.used)*blockSize)
-		r.trunks[i] = trunksOf(i, s.switches[i].exits)
-	}
-	for home, destinations := range s.destinations() {
-		for _, d := range destinations {
-			s.switches[home].table[d.column] = d.exit
+// route returns audited tables by the index of their nodes, or an error that wraps [ErrRoutesRefused].
+func (m *Manager) route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error) {
+	if last := m.current.Load(); last != nil && m.memory.routed && sameCabling(last.Snapshot, s) {
+		tables := make([]*snapshot.Table, len(s.Nodes))
+		for i, n := range last.Nodes {
+			tables[i] = n.Forwarding
 		}
-		for _, sw := range r.search(int32(home))[1:] {
-			spread(s.switches[sw].table, destinations, r.towards(sw))
-		}
+		return tables, nil
 	}
+	tables, err := m.settings.routing.Route(ctx, s)
+	if err == nil {
+		err = audit(s, tables)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRoutesRefused, err)
+	}
+	return tables, nil
 }
 
-// trunksOf starts each switch's list at a different cable. If all broke ties
-// alike, a spine would get only every nth LID, and pass them all to one core.
-func trunksOf(sw int, exits []exit) []trunk {
-	var trunks []trunk
-	for port, e := range exits {
-		if e.next != none {
-			trunks = append(trunks, trunk{to: e.next, port: uint8(port)})
+// audit returns the first reason for which tables must not be written.
+func audit(s *snapshot.Snapshot, tables []*snapshot.Table) error {
+	if len(tables) != len(s.Nodes) {
+		return fmt.Errorf("the engine gave %d tables, want a place for each of %d nodes", len(tables), len(s.Nodes))
+	}
+	for _, n := range switchesOf(s) {
+		if t := tables[n.Index]; t == nil || slices.Contains(t.Unread, true) {
+			return fmt.Errorf("the engine gave no whole table for %v", n)
 		}
 	}
-	first := sw % max(len(trunks), 1)
-	return slices.Concat(trunks[first:], trunks[:first])
+	switch a := analysis.AuditRoutes(s, analysis.AuditConfig{Switches: true, Tables: tables, AssumeActive: true}); {
+	case len(a.Faults) > 0:
+		f := a.Faults[0]
+		return fmt.Errorf("%d of %d pairs of ports are cut off, such as %v from %v: %w", a.Unreachable, a.Pairs, f.To, f.From, f.Err)
+	case a.Unreachable+a.Unread > 0:
+		return fmt.Errorf("the routes of %d of %d pairs of ports could not be followed", a.Unreachable+a.Unread, a.Pairs)
+	case len(a.CreditLoops) > 0:
+		return fmt.Errorf("they can deadlock in a credit loop of %d ports, through %v", len(a.CreditLoops[0]), a.CreditLoops[0][0])
+	}
+	return nil
 }
 
-// destinations groups the LIDs by switch.
-func (s *subnet) destinations() [][]destination {
-	groups := make([][]destination, len(s.switches))
-	for lid, owner := range s.owners {
-		if owner == none {
-			continue
+// writeRoutes writes the blocks that differ. Without tables, the switches keep theirs.
+func (p *programmer) writeRoutes(tables []*snapshot.Table) {
+	used := usedLIDs(p.Snapshot)
+	for _, n := range p.switches {
+		want := *n.Switch
+		if want.Lifetime = packetLifetime; tables != nil {
+			want.LinearFDBTop = mad.LID(len(used) - 1)
 		}
-		if end := &s.ends[owner]; end.home != none {
-			groups[end.home] = append(groups[end.home], destination{int32(s.blocks.column(mad.LID(lid))), end.exit})
+		// Writing back a PortStateChange that is set clears it.
+		if want != *n.Switch || want.PortStateChange {
+			known, answer := p.known(n), new(wire.SwitchInfo)
+			known.unverified = known.unverified || want.PortStateChange
+			p.set(call{port: &n.Ports[0], answer: answer, done: func() { n.Switch = answer }}, &want, 0)
 		}
 	}
-	return groups
+	if p.wait(); tables != nil {
+		p.writeBlocks(tables, used)
+	}
+	p.settle(func(n *snapshot.Node, known *knownSwitch) {
+		known.top, known.linear = n.Switch.LinearFDBTop, n.Forwarding
+	})
 }
 
-// search measures the distances from home, and returns the switches, nearest first.
-func (r *router) search(home int32) []int32 {
-	r.queue = append(r.queue[:0], home)
-	distance, queue := r.distance, r.queue
-	for i := range distance {
-		distance[i] = none
-	}
-	distance[home] = 0
-	for i := 0; i < len(queue) && len(queue) < len(distance); i++ {
-		next := distance[queue[i]] + 1
-		for _, t := range r.trunks[queue[i]] {
-			if distance[t.to] == none {
-				distance[t.to], queue = next, append(queue, t.to)
+// writeBlocks goes block by block, so that the window is spread over many switches.
+func (p *programmer) writeBlocks(tables []*snapshot.Table, used []bool) {
+	changed := slices.DeleteFunc(slices.Clone(p.switches), func(n *snapshot.Node) bool { return n.Forwarding == tables[n.Index] })
+	var want wire.LinearFT
+	number := 0
+	for lids := range slices.Chunk(used, snapshot.BlockSize) {
+		// A stray high LID then costs each switch one block, rather than all those below it.
+		needed := slices.Contains(lids, true)
+		for _, n := range changed {
+			want, _ = sasubnet.RouteBlock(tables[n.Index], number)
+			if held, known := sasubnet.RouteBlock(n.Forwarding, number); known && held != want || !known && needed {
+				p.set(call{port: &n.Ports[0]}, &want, uint32(number))
 			}
 		}
+		number++
 	}
-	r.queue = queue
-	return queue
-}
-
-// towards lends the trunks that lead from sw one hop nearer to the destination.
-func (r *router) towards(sw int32) []*trunk {
-	closer, trunks, nearer := r.closer[:0], r.trunks[sw], r.distance[sw]-1
-	for i := range trunks {
-		if r.distance[trunks[i].to] == nearer {
-			closer = append(closer, &trunks[i])
-		}
-	}
-	r.closer = closer
-	return closer
-}
-
-// spread deals the destinations out to the trunks, from the least loaded on.
-// A switch's own LIDs carry next to no traffic, so they take no turn.
-func spread(table []uint8, destinations []destination, trunks []*trunk) {
-	turn := 0
-	for i, t := range trunks {
-		if t.load < trunks[turn].load {
-			turn = i
-		}
-	}
-	for _, d := range destinations {
-		t := trunks[turn]
-		table[d.column] = t.port
-		if d.exit == 0 {
-			continue
-		}
-		t.load++
-		if turn++; turn == len(trunks) {
-			turn = 0
-		}
+	for _, n := range changed {
+		n.Forwarding = tables[n.Index]
 	}
 }

@@ -46,6 +46,7 @@ func (m *Manager) run(ctx context.Context) {
 func (m *Manager) sweep(ctx context.Context) error {
 	m.election.beginSweep()
 	w := m.inbox.take()
+	w.traps = append(m.heldTraps, w.traps...)
 	if w.settings != nil {
 		m.adopt(*w.settings)
 	}
@@ -54,6 +55,9 @@ func (m *Manager) sweep(ctx context.Context) error {
 		m.election.beginSweep()
 		w.full = true
 		err = m.bringUp(ctx, &w)
+	}
+	if m.heldTraps = nil; err != nil && !errors.Is(err, ErrRoutesRefused) && m.isMaster() {
+		m.heldTraps, w.traps = w.traps[:min(len(w.traps), maxHeldTraps)], nil
 	}
 	for _, trap := range w.traps {
 		m.server.Notify(trap)
@@ -120,7 +124,7 @@ func (m *Manager) receiveTrap(notice wire.Notice) {
 }
 
 // distrust forgets what the hardware holds, because another manager may have written to it.
-func (m *Manager) distrust() { m.memory.switches = nil }
+func (m *Manager) distrust() { m.memory.settled, m.memory.switches, m.memory.pkeys = false, nil, nil }
 
 // stepDown silences the SA, and forgets all about the subnet.
 func (m *Manager) stepDown() {
@@ -130,4 +134,6 @@ func (m *Manager) stepDown() {
 	m.inbox.release(ErrNotMaster)
 }
 
-func (m *Manager) adopt(next settings) { m.settings = next }
+func (m *Manager) adopt(next settings) {
+	m.settings, m.memory.routed, m.memory.lidsLoaded = next, false, false
+}

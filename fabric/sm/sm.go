@@ -93,9 +93,10 @@ type Manager struct {
 	// These belong to the goroutine that sweeps.
 	settings  settings
 	memory    memory
-	announced wire.SMState // by the last StateChanged
-	unsettled bool         // the next sweep should come soon
-	stale     bool         // the hardware has been written since current was
+	heldTraps []wire.Notice // those of a sweep that ended before it could update the SA
+	announced wire.SMState  // by the last StateChanged
+	unsettled bool          // the next sweep should come soon
+	stale     bool          // the hardware has been written since current was
 
 	life    context.Context // ends with Close
 	stop    context.CancelFunc
@@ -174,9 +175,6 @@ func (m *Manager) claimPort(ctx context.Context, service *mad.Service) error {
 		return err
 	}
 	m.held = append(m.held, m.server)
-	if err := m.server.AddGroup(BroadcastGroup(mad.DefaultPKey)); err != nil {
-		return err
-	}
 	traps, err := m.client.HandleTraps(m.receiveTrap)
 	if err != nil {
 		return err

@@ -1,14 +1,17 @@
 package sm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
+	"github.com/madstack/madstack/sa"
 )
 
 // maxReadAhead is the most end ports whose tables are fetched together.
@@ -42,13 +45,12 @@ func (m *Manager) newPortTables(ctx context.Context) portTables {
 // A lazyTable reads one kind of record from the hardware when it is first wanted, and keeps it.
 type lazyTable[T any, P wire.Pointer[T]] struct {
 	fetch func(nodes []*snapshot.Node, ask func(*batch))
-	list  func(*endPort, askFunc[T])
+	list  func(*snapshot.Port, askFunc[T])
 
 	mu    sync.Mutex // never held while a node is asked
 	byLID map[mad.LID]*portBlocks[T]
-	// A miss at next continues a scan, and fetches twice the last span.
-	next mad.LID
-	span int
+	// A miss at next, a place among the end ports, continues a scan, and fetches twice the last span.
+	next, span int
 }
 
 // An askFunc asks for the attribute that is part of record.
@@ -74,7 +76,7 @@ type fetched[T any] struct {
 
 // A portBlocks is one end port's part of a table.
 type portBlocks[T any] struct {
-	end        *endPort
+	end        *snapshot.Port
 	blocks     []fetched[T]
 	unanswered int
 	settled    chan struct{} // closed once blocks may be read
@@ -85,7 +87,7 @@ func (t *lazyTable[T, P]) load(s *subnet, lid mad.LID) []fetched[T] {
 	if claimed != nil {
 		nodes := make([]*snapshot.Node, len(claimed))
 		for i, port := range claimed {
-			nodes[i] = port.end.port.Node
+			nodes[i] = port.end.Node
 		}
 		t.fetch(nodes, func(b *batch) {
 			for _, port := range claimed {
@@ -113,16 +115,18 @@ func (t *lazyTable[T, P]) claim(s *subnet, lid mad.LID) (wanted *portBlocks[T], 
 	if t.byLID == nil {
 		t.byLID = map[mad.LID]*portBlocks[T]{}
 	}
-	if lid != t.next {
+	ends := s.EndPorts()
+	first, _ := slices.BinarySearchFunc(ends, lid, func(end sa.EndPort, lid mad.LID) int { return cmp.Compare(end.Node.LID, lid) })
+	if first != t.next {
 		t.span = 0
 	}
-	t.span, t.next = min(max(2*t.span, 1), maxReadAhead), lid
-	for left := t.span; left > 0 && int(t.next) < len(s.owners); left-- {
-		if t.byLID[t.next] == nil {
-			port := &portBlocks[T]{end: &s.ends[s.owners[t.next]], settled: make(chan struct{})}
-			t.byLID[t.next], claimed = port, append(claimed, port)
+	t.span = min(max(2*t.span, 1), maxReadAhead)
+	t.next = min(first+t.span, len(ends))
+	for i := first; i < t.next; i++ {
+		if end, err := s.view.Owner(ends[i].Node.LID); err == nil && t.byLID[end.LID] == nil {
+			port := &portBlocks[T]{end: end, settled: make(chan struct{})}
+			t.byLID[end.LID], claimed = port, append(claimed, port)
 		}
-		t.next = s.baseLIDAfter(t.next)
 	}
 	return t.byLID[lid], claimed
 }
@@ -151,7 +155,7 @@ func (t *lazyTable[T, P]) ask(b *batch, port *portBlocks[T]) {
 			}
 			return place.answered
 		}
-		b.get(call{port: port.end.port, answer: part, refused: refused, done: func() { answered(record) }}, modifier)
+		b.get(call{port: port.end, answer: part, refused: refused, done: func() { answered(record) }}, modifier)
 	})
 }
 
@@ -160,23 +164,15 @@ func lacksTable(_ *snapshot.Port, err error) bool {
 	return errors.Is(err, mad.StatusUnsupportedAttr) || errors.Is(err, mad.StatusInvalidValue)
 }
 
-// baseLIDAfter returns the first LID of the next end port, or one that is past them all.
-func (s *subnet) baseLIDAfter(lid mad.LID) mad.LID {
-	owner := s.owners[lid]
-	for int(lid) < len(s.owners) && (s.owners[lid] == owner || s.owners[lid] == none) {
-		lid++
-	}
-	return lid
-}
-
-// knownPorts yields the ports that go by end's LID and answered the sweep.
-func (end *endPort) knownPorts(yield func(*snapshot.Port) bool) {
-	ports := end.ports()
+// knownPorts returns the ports that go by end's LID and answered the sweep.
+func knownPorts(end *snapshot.Port) (known []*snapshot.Port) {
+	ports := portsOf(end)
 	for i := range ports {
-		if ports[i].Info != nil && !yield(&ports[i]) {
-			return
+		if ports[i].Info != nil {
+			known = append(known, &ports[i])
 		}
 	}
+	return known
 }
 
 // selector returns how a modifier names a port. An adapter answers for the port that was asked.
@@ -189,24 +185,24 @@ func selector(p *snapshot.Port) uint32 {
 
 func blocksFor(entries, perBlock int) int { return (entries + perBlock - 1) / perBlock }
 
-func slToVLBlocks(end *endPort, ask askFunc[wire.SLToVLRecord]) {
-	for out := range end.knownPorts {
-		for in := range end.ports() {
-			r := &wire.SLToVLRecord{LID: end.lid, InPort: uint8(in), OutPort: uint8(selector(out))}
+func slToVLBlocks(end *snapshot.Port, ask askFunc[wire.SLToVLRecord]) {
+	for _, out := range knownPorts(end) {
+		for in := range portsOf(end) {
+			r := &wire.SLToVLRecord{LID: end.LID, InPort: uint8(in), OutPort: uint8(selector(out))}
 			ask(r, &r.SLToVLTable, uint32(in)<<8|selector(out))
 		}
 	}
 }
 
-func vlArbBlocks(end *endPort, ask askFunc[wire.VLArbRecord]) {
+func vlArbBlocks(end *snapshot.Port, ask askFunc[wire.VLArbRecord]) {
 	const perBlock, firstLow, firstHigh = len(wire.VLArbTable{}.Entries), 1, 3
-	for port := range end.knownPorts {
+	for _, port := range knownPorts(end) {
 		if isBasePort0(port) {
 			continue
 		}
 		askFrom := func(first int, entries uint8) {
 			for block := range min(blocksFor(int(entries), perBlock), firstHigh-firstLow) {
-				r := &wire.VLArbRecord{LID: end.lid, Port: port.Number, Block: uint8(first + block)}
+				r := &wire.VLArbRecord{LID: end.LID, Port: port.Number, Block: uint8(first + block)}
 				ask(r, &r.VLArbTable, uint32(r.Block)<<16|selector(port))
 			}
 		}
@@ -215,25 +211,25 @@ func vlArbBlocks(end *endPort, ask askFunc[wire.VLArbRecord]) {
 	}
 }
 
-func pkeyBlocks(end *endPort, ask askFunc[wire.PKeyTableRecord]) {
-	for port := range end.knownPorts {
+func pkeyBlocks(end *snapshot.Port, ask askFunc[wire.PKeyTableRecord]) {
+	for _, port := range knownPorts(end) {
 		entries := port.Node.Info.PartitionCap
-		if port != end.port {
+		if port != end {
 			if port.Info.State == mad.PortDown {
 				continue // as in OpenSM
 			}
 			entries = port.Node.Switch.PartitionEnforcementCap
 		}
 		for block := range blocksFor(int(entries), pkeysPerBlock) {
-			r := &wire.PKeyTableRecord{LID: end.lid, Port: port.Number, Block: uint16(block)}
-			ask(r, &r.PKeyTable, selector(port)<<16|uint32(block))
+			r := &wire.PKeyTableRecord{LID: end.LID, Port: port.Number, Block: uint16(block)}
+			ask(r, &r.PKeyTable, pkeyModifier(port, block))
 		}
 	}
 }
 
-func guidBlocks(end *endPort, ask askFunc[wire.GUIDInfoRecord]) {
-	for block := range blocksFor(int(end.port.Info.GUIDCap), len(wire.GUIDInfo{}.GUIDs)) {
-		r := &wire.GUIDInfoRecord{LID: end.lid, Block: uint8(block)}
+func guidBlocks(end *snapshot.Port, ask askFunc[wire.GUIDInfoRecord]) {
+	for block := range blocksFor(int(end.Info.GUIDCap), len(wire.GUIDInfo{}.GUIDs)) {
+		r := &wire.GUIDInfoRecord{LID: end.LID, Block: uint8(block)}
 		ask(r, &r.GUIDInfo, uint32(block))
 	}
 }
