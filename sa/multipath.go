@@ -78,14 +78,14 @@ func (q *pathQuery) spread() ([]wire.PathRecord, error) {
 func (r *request) asPathQuery(want *wire.MultiPathRecord) pathQuery {
 	m, p := &wire.MultiPath, &wire.Path
 	q := pathQuery{subnet: r.Subnet, requester: r.requester, perPair: 1, missesLeft: maxMisses, want: wire.PathRecord{
-		PKey: want.PKey, SL: want.SL, MTUSelector: want.MTUSelector, MTU: want.MTU, RateSelector: want.RateSelector,
+		Reversible: want.Reversible, PKey: want.PKey, SL: want.SL, MTUSelector: want.MTUSelector, MTU: want.MTU, RateSelector: want.RateSelector,
 		Rate: want.Rate, LifetimeSelector: want.LifetimeSelector, Lifetime: want.Lifetime,
 	}}
 	if r.names(m.NumbPath.Mask()) {
 		q.perPair = int(cmp.Or(want.NumbPath, 1))
 	}
 	for from, to := range map[wire.Mask]wire.Mask{
-		m.PKey.Mask(): p.PKey.Mask(), m.SL.Mask(): p.SL.Mask(),
+		m.PKey.Mask(): p.PKey.Mask(), m.SL.Mask(): p.SL.Mask(), m.Reversible.Mask(): p.Reversible.Mask(),
 		m.MTU.Mask(): p.MTU.Mask(), m.MTU.SelectorMask(): p.MTU.SelectorMask(),
 		m.Rate.Mask(): p.Rate.Mask(), m.Rate.SelectorMask(): p.Rate.SelectorMask(),
 		m.Lifetime.Mask(): p.Lifetime.Mask(), m.Lifetime.SelectorMask(): p.Lifetime.SelectorMask(),

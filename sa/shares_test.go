@@ -27,10 +27,15 @@ type slowStar struct {
 func (s *slowStar) Route(from, to mad.LID) (sa.Route, bool) {
 	s.routes.Add(1)
 	if from == s.slowFrom && to == 1 {
-		time.Sleep(s.delay)
+		time.Sleep(s.delay / routesPerPath)
 	}
 	return s.star.Route(from, to)
 }
+
+// routesPerPath counts the way there and the way back.
+const routesPerPath = 2
+
+func (s *slowStar) paths() int64 { return s.routes.Load() / routesPerPath }
 
 var saAddr = mad.Addr{LID: 1, QP: 1}
 
@@ -128,7 +133,7 @@ func TestKeyedRequestsDoNotWaitForLongSearches(t *testing.T) {
 			}
 		}
 		time.Sleep(time.Minute)
-		if routes := subnet.routes.Load(); routes != many*many+1 {
+		if routes := subnet.paths(); routes != many*many+1 {
 			t.Errorf("%d routes were walked, want one table's and one more: the other clients had given up", routes)
 		}
 		services, members := table[wire.ServiceRecord](t, client), table[wire.MCMemberRecord](t, client)
@@ -161,7 +166,7 @@ func TestARepeatOfAQueuedSearchIsNotRunAgain(t *testing.T) {
 	served(t, subnet, func(t *testing.T, b *bench, _ *sa.Client) {
 		b.openTables(3, wire.AttrPathRecord, 5, 6, 5, 6, 6)
 		time.Sleep(8 * time.Second)
-		if tables := subnet.routes.Load() / (ports * ports); tables != 2 {
+		if tables := subnet.paths() / (ports * ports); tables != 2 {
 			t.Errorf("%d tables were built, want 2", tables)
 		}
 	})
@@ -179,7 +184,7 @@ func TestNoTableIsBuiltForAPortThatHasItsShare(t *testing.T) {
 			defer server.Close()
 			server.Publish(subnet)
 			b.openTables(3, wire.AttrPathRecord, tidsUpTo(100)...)
-			if built := subnet.routes.Load() / (ports * ports); built != 4 {
+			if built := subnet.paths() / (ports * ports); built != 4 {
 				t.Errorf("%s: %d tables were built, want the port's quarter of 16", name, built)
 			}
 			start := time.Now()

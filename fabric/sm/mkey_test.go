@@ -15,6 +15,7 @@ func TestASweepKeepsThePortsMKeys(t *testing.T) {
 		const key = 0x5ec2e7
 		manager := l.manager("", sm.Config{SweepInterval: time.Second})
 		must(0, l.SetMKey("node00003", key, 0))
+		must(0, manager.Sweep(t.Context()))
 		manager.after(3 * time.Second)
 		trusted := l.client("node00001")
 		record := must(sa.Get(t.Context(), trusted, wire.Port.LID.Is(lidsByName(t, trusted)["node00003"])))

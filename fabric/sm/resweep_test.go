@@ -53,10 +53,10 @@ func TestLinksComeAndGo(t *testing.T) {
 func TestAQuietSweepOnlyLooks(t *testing.T) {
 	inLab(t, build(triangle), func(t *testing.T, l lab) {
 		m := l.manager("a", sm.Config{SweepInterval: time.Minute})
-		m.after(time.Second)
+		m.after(time.Minute + time.Second) // the first reads the ports whose PortStateChange the bring-up cleared
 		gets, sets := m.after(time.Minute)
-		if gets[wire.AttrSwitchInfo] != 3 || len(gets) != 4 || len(sets) != 0 {
-			t.Errorf("want one sweep that reads no table and writes nothing; got Gets %v and Sets %v", gets, sets)
+		if gets[wire.AttrSwitchInfo] != 3 || gets[wire.AttrPortInfo] != 1 || len(gets) != 2 || len(sets) != 0 {
+			t.Errorf("want one sweep that asks each switch and the local port once, and writes nothing; got Gets %v and Sets %v", gets, sets)
 		}
 	})
 }
@@ -88,11 +88,11 @@ func TestAResetSwitchIsWrittenAgain(t *testing.T) {
 	})
 }
 
-func TestEveryPortJoinsTheDefaultPartition(t *testing.T) {
+func TestEveryPortKeepsItsKeysAndReachesTheSA(t *testing.T) {
 	for had, want := range map[[2]mad.PKey][2]mad.PKey{
 		{}:               {0xffff, 0},
-		{0x8001}:         {0x8001, 0xffff},
-		{0, 0x7fff}:      {0, 0xffff},
+		{0x8001}:         {0x8001, 0x7fff},
+		{0, 0x7fff}:      {0, 0x7fff},
 		{0x7fff, 0xffff}: {0x7fff, 0xffff},
 	} {
 		inLab(t, build("a:1-b:1"), func(t *testing.T, l lab) {
