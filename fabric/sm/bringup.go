@@ -64,6 +64,7 @@ func (m *Manager) readAsMaster(ctx context.Context, w *work) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
+	m.election.setMKey(cmp.Or(found.keys[found.Origin], m.config.MKey))
 	if may, err := m.mayConfigure(ctx, found.Snapshot); err != nil || !may {
 		return reading{}, cmp.Or(err, ErrNotMaster)
 	}

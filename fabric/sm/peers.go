@@ -60,9 +60,16 @@ func (e *election) meet(ctx context.Context, found *snapshot.Snapshot) ([]role.P
 	defer e.mu.Unlock()
 	e.contacts = contacts
 	if found.Origin.Info != nil {
-		e.local = *found.Origin.Info
+		e.local.MKeyProtectBits = found.Origin.Info.MKeyProtectBits
 	}
 	return peers, nil
+}
+
+// setMKey tells the election the local port's M_Key, which a snapshot does not hold.
+func (e *election) setMKey(key mad.Key) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.local.MKey = key
 }
 
 // ask passes answered the SMInfo at each route that gives one, with that route's index.
