@@ -19,7 +19,7 @@ var ErrNotTree = errors.New("not a fat tree")
 func FatTree() Engine { return builtin{"fattree", routeFatTree} }
 
 // keptShare is the part of the bandwidth of fresh routes that old ones must give, to stay.
-const keptShare = 0.97
+const keptShare = 0.985
 
 func routeFatTree(ctx context.Context, g *graph) error {
 	tree, err := newTree(g)

@@ -22,14 +22,15 @@ func (r *treeRouter) mend(ctx context.Context) error {
 		}
 	}
 	unused := r.unusedChannels()
-	if !slices.Contains(unused, true) {
+	if len(unused) == 0 {
 		return nil
 	}
 	var adapters int64
 	for _, count := range r.adapters {
 		adapters += count
 	}
-	// A load of one pair for each adapter is one flow, on average, when each sends to one other.
+	// A load of one pair for each adapter is one flow, on average, when each sends to one
+	// other. The routes that gain that much move first: most are those that the cable lost.
 	for _, gain := range []int64{adapters, adapters / 4} {
 		relieve := func(d destination) { r.relieve(d, unused, gain) }
 		if err := r.each(ctx, func(d destination) bool { return d.adapter }, relieve); err != nil {
@@ -55,36 +56,35 @@ func (r *treeRouter) keep(d destination) {
 	}
 }
 
-// unusedChannels marks both directions of each cable that the old tables never name. It is new or repaired.
-func (r *treeRouter) unusedChannels() []bool {
-	unused := slices.Repeat([]bool{true}, len(r.channels))
-	for _, sw := range r.switches {
-		if sw.node.Forwarding == nil {
-			continue
-		}
-		var named [256]bool
-		for _, port := range sw.node.Forwarding.Ports {
-			named[port] = true
-		}
-		for port, c := range sw.byPort {
-			if c != none && named[port] {
-				unused[c], unused[r.channels[c].back] = false, false
+// unusedChannels lists, in order, both directions of each cable that the old tables never name. It is new or repaired.
+func (r *treeRouter) unusedChannels() (unused []int32) {
+	named := make([][256]bool, len(r.switches))
+	for at, sw := range r.switches {
+		if sw.node.Forwarding != nil {
+			for _, port := range sw.node.Forwarding.Ports {
+				named[at][port] = true
 			}
+		}
+	}
+	for i, c := range r.channels {
+		if !named[c.from][c.port] && !named[c.to][r.channels[c.back].port] {
+			unused = append(unused, int32(i))
 		}
 	}
 	return unused
 }
 
 // relieve moves each route to d whose cheapest replacement crosses an unused channel, and meets gain fewer pairs.
-func (r *treeRouter) relieve(d destination, unused []bool, gain int64) {
+func (r *treeRouter) relieve(d destination, unused []int32, gain int64) {
+	sources := r.upstreamOf(unused)
+	if len(sources) == 0 {
+		return
+	}
 	r.withdraw(d)
-	for _, at := range r.senders {
-		if r.adapters[at] == 0 {
-			continue
-		}
+	for _, at := range sources {
 		saved, crosses := -r.price(at, false), false
-		for c := r.best[at]; c != none; c = r.best[r.channels[c].to] {
-			crosses = crosses || unused[c]
+		for c := r.best[at]; c != none && !crosses; c = r.best[r.channels[c].to] {
+			_, crosses = slices.BinarySearch(unused, c)
 		}
 		for c := r.via[at]; crosses && c != none; c = r.via[r.channels[c].to] {
 			saved += r.load[c]
@@ -94,4 +94,27 @@ func (r *treeRouter) relieve(d destination, unused []bool, gain int64) {
 		}
 	}
 	r.commit(d)
+}
+
+// upstreamOf returns the switches with adapters whose routes are allowed to cross any of some channels.
+func (r *treeRouter) upstreamOf(channels []int32) (sources []int32) {
+	seen := make([]bool, len(r.switches))
+	var visit func(c int32)
+	visit = func(c int32) {
+		at := r.channels[c].from
+		if !r.allowed[c] || seen[at] {
+			return
+		}
+		seen[at] = true
+		if r.adapters[at] > 0 {
+			sources = append(sources, at)
+		}
+		for _, out := range r.cables(at) {
+			visit(out.back)
+		}
+	}
+	for _, c := range channels {
+		visit(c)
+	}
+	return sources
 }
