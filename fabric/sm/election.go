@@ -85,6 +85,8 @@ func (e *election) logChange(c role.Change) {
 	switch c.Reason {
 	case role.Paused, role.Contested:
 		level, message = slog.LevelWarn, "holding back"
+	case role.Alone:
+		message = "carrying on as master"
 	case role.OtherKey, role.SilentMaster, role.LeaderLost, role.HandoverFailed:
 		level = slog.LevelWarn
 	default:

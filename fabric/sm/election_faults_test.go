@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/madtest"
@@ -57,13 +58,29 @@ func (u *unreliable) pause(d time.Duration) {
 	u.lose(0)
 }
 
+// chain is three small switches in a row, s1 to s3, with a host on each. Ports 2 and 3 of s2 join them.
+func chain() *fabric.Topology {
+	t, rate := new(fabric.Topology), wire.LinkRate{Width: wire.Width4x, Speed: wire.EDR}
+	var last *fabric.Node
+	for i, name := range []string{"a", "b", "c"} {
+		host := must(t.AddNode(wire.NodeCA, mad.GUID(i+1)<<8, name, 1))
+		sw := must(t.AddNode(wire.NodeSwitch, mad.GUID(i+1)<<16, fmt.Sprint("s", i+1), 3))
+		must(0, fabric.Connect(host.Port(1), sw.Port(1), rate))
+		if last != nil {
+			must(0, fabric.Connect(last.Port(3), sw.Port(2), rate))
+		}
+		last = sw
+	}
+	return t
+}
+
 func TestAMasterThatReturnsLeavesOneMasterWithinSeconds(t *testing.T) {
 	for name, leave := range map[string]func(*unreliable, time.Duration){
 		"paused":  (*unreliable).pause,
 		"cut off": func(u *unreliable, d time.Duration) { u.lose(1); time.Sleep(d); u.lose(0) },
 	} {
 		for _, away := range []time.Duration{10 * time.Second, time.Minute} {
-			inLab(t, build(triangle), func(t *testing.T, l lab) {
+			inLab(t, chain(), func(t *testing.T, l lab) {
 				master := l.unreliable("a", 0, sm.Config{Priority: 1, SweepInterval: -1})
 				standby := l.unreliable("b", 0, sm.Config{SweepInterval: -1})
 				time.Sleep(time.Second)
@@ -75,14 +92,14 @@ func TestAMasterThatReturnsLeavesOneMasterWithinSeconds(t *testing.T) {
 				if master.State() != wire.SMMaster || standby.State() != wire.SMStandby {
 					t.Fatalf("%s for %v: they are %v and %v", name, away, master.State(), standby.State())
 				}
-				checkUp(t, master.service, l.client("a"), 6, 6)
+				checkUp(t, master.service, l.client("a"), 6, 5)
 			})
 		}
 	}
 }
 
 func TestAPausedMasterWritesNothingBesideItsSuccessor(t *testing.T) {
-	inLab(t, build(triangle), func(t *testing.T, l lab) {
+	inLab(t, chain(), func(t *testing.T, l lab) {
 		old := l.unreliable("a", 0, sm.Config{SweepInterval: -1})
 		old.lose(1)
 		successor := l.manager("b", sm.Config{Priority: 1, SweepInterval: -1})
@@ -97,7 +114,7 @@ func TestAPausedMasterWritesNothingBesideItsSuccessor(t *testing.T) {
 func TestManagersSettleAfterPausesLossAndCuts(t *testing.T) {
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			inLab(t, build("a:1-s1:1 b:1-s2:1 c:1-s3:1 s1:2-s2:2 s2:3-s3:3"), func(t *testing.T, l lab) {
+			inLab(t, chain(), func(t *testing.T, l lab) {
 				const patience = 8 * time.Second
 				random := rand.New(rand.NewPCG(seed, 0))
 				var managers []*unreliable
@@ -142,7 +159,7 @@ func TestManagersSettleAfterPausesLossAndCuts(t *testing.T) {
 }
 
 func TestAPauseInTheMiddleOfWritingStopsIt(t *testing.T) {
-	inLab(t, build(triangle), func(t *testing.T, l lab) {
+	inLab(t, chain(), func(t *testing.T, l lab) {
 		var manager atomic.Pointer[sm.Manager]
 		var paused, checked atomic.Bool
 		var unchecked atomic.Int32

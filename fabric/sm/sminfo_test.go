@@ -12,7 +12,7 @@ import (
 )
 
 func TestSetSMInfoControlsAStandby(t *testing.T) {
-	inLab(t, build(triangle), func(t *testing.T, l lab) {
+	inLab(t, chain(), func(t *testing.T, l lab) {
 		l.manager("a", sm.Config{Priority: 1})
 		standby, smps := l.manager("b", sm.Config{}), l.smps("c")
 		lids := lidsByName(t, l.client("c"))
@@ -42,7 +42,7 @@ func TestSetSMInfoControlsAStandby(t *testing.T) {
 }
 
 func TestSMInfoHonoursThePortsMKey(t *testing.T) {
-	inLab(t, build(triangle), func(t *testing.T, l lab) {
+	inLab(t, chain(), func(t *testing.T, l lab) {
 		const key, handover = 0x5ec2e7, 1
 		must(0, l.SetMKey("a", key, 1))
 		l.manager("a", sm.Config{MKey: key})

@@ -55,6 +55,7 @@ const (
 	Ordered        Reason = "the master ordered it"
 	Contested      Reason = "another master has yet to hand over; this manager writes nothing until then"
 	Paused         Reason = "this manager was paused, and writes nothing until it has checked that no other took over"
+	Alone          Reason = "there is no other master"
 )
 
 // Output is what the driver has to do.
@@ -125,6 +126,7 @@ type Machine struct {
 	outdated  bool // something has happened that the sweep under way may have missed
 	checked   bool // a sweep has found this master alone, and nothing has put that in doubt
 	disturbed bool // another master may have written since the last verdict to configure
+	heldBack  bool // it has reported Paused or Contested, and not yet the end of that
 
 	offering       bool      // a handover is on its way
 	undecidedSince time.Time // when it began to wait for others that are discovering
@@ -192,6 +194,7 @@ func (m *Machine) fire(e event, reason Reason, peer mad.GUID) bool {
 }
 
 func (m *Machine) report(reason Reason, peer mad.GUID) {
+	m.heldBack = reason == Paused || reason == Contested
 	m.out.Changes = append(m.out.Changes, Change{m.state, reason, peer})
 }
 

@@ -179,6 +179,9 @@ func TestPausedMasterNeedsASweepThatBeganAfterThePause(t *testing.T) {
 	if verdict := r.sweep(); !verdict.Disturbed || !r.MayWrite(r.now) {
 		t.Errorf("after a new sweep: %+v", verdict)
 	}
+	if changes := r.TakeOutput().Changes; len(changes) != 1 || changes[0].Reason != role.Alone {
+		t.Errorf("it reports %v when it goes on", changes)
+	}
 }
 
 func TestMasterCarriesOnIfAHandoverFails(t *testing.T) {

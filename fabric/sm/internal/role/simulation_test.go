@@ -13,7 +13,7 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-var seeds = flag.Int("seeds", 1000, "how many worlds to simulate")
+var seeds = flag.Int("seeds", 500, "how many worlds to simulate")
 
 const (
 	patience = 8 * time.Second

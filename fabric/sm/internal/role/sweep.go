@@ -139,6 +139,9 @@ func (m *Machine) deservesHandover(p Peer) bool {
 }
 
 func (m *Machine) configure() Verdict {
+	if m.heldBack {
+		m.report(Alone, 0)
+	}
 	verdict := Verdict{Step: Configure, Disturbed: m.disturbed}
 	m.checked, m.disturbed = true, false
 	m.await(Peer{})
