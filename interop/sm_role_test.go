@@ -120,7 +120,14 @@ func TestOurSMAndOpenSMAgreeOnOneMaster(t *testing.T) {
 		{"we win by GUID", lowGUID, highGUID, 0, 0, lowGUID, highGUID},
 		{"OpenSM wins by GUID", highGUID, lowGUID, 0, 0, lowGUID, highGUID},
 	} {
-		ours := func(t *testing.T, s *lab.Subnet) { startOurSM(t, s, c.ours, "--priority", strconv.Itoa(c.ourPriority)) }
+		ours := func(t *testing.T, s *lab.Subnet) {
+			log := startOurSM(t, s, c.ours, "--priority", strconv.Itoa(c.ourPriority))
+			t.Cleanup(func() { // it would also win by an election, after a handover that it failed to take
+				if strings.Contains(log(), "refused a Set") || strings.Contains(log(), "did not accept") {
+					t.Error("a handover was refused")
+				}
+			})
+		}
 		theirs := func(_ *testing.T, s *lab.Subnet) {
 			startDefaultOpenSM(s, c.theirs, "--priority", strconv.Itoa(c.theirPriority))
 		}

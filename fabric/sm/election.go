@@ -39,7 +39,7 @@ type election struct {
 	activity uint32
 	local    wire.PortInfo        // as of the last sweep, for its M_Key
 	contacts map[mad.GUID]contact // the other managers, as of the last sweep
-	unsent   role.Output          // only the latest Poll and Trap
+	unsent   role.Output          // only the latest polls and trap
 	refusal  time.Time            // when a refused Set was last logged
 }
 
@@ -63,7 +63,7 @@ func (e *election) step(f func(now time.Time)) {
 		e.requestSweep() // under the lock, so that the next sweep to begin sees it
 	}
 	if out.Poll != nil {
-		e.unsent.Poll = out.Poll
+		e.unsent.Poll, e.unsent.PollPort = out.Poll, out.PollPort
 		e.sendDue.raise()
 	}
 	if out.Trap != 0 {
@@ -83,7 +83,7 @@ func (e *election) logChange(c role.Change) {
 		wire.SMStandby: "standing by", wire.SMMaster: "taking over as master",
 	}[c.State]
 	switch c.Reason {
-	case role.Paused, role.Contested:
+	case role.Paused, role.Displaced, role.Contested:
 		level, message = slog.LevelWarn, "holding back"
 	case role.Alone:
 		message = "carrying on as master"

@@ -113,9 +113,19 @@ func (e *election) send(ctx context.Context) {
 		_ = e.ask(ctx, routes, func(_ int, info wire.SMInfo) {
 			e.step(func(now time.Time) { e.machine.Polled(now, info) })
 		})
+		if due.PollPort {
+			e.pollPort(ctx)
+		}
 		if c, known := contacts[due.Trap]; known {
 			_ = e.sendTrap(ctx, c)
 		}
+	}
+}
+
+func (e *election) pollPort(ctx context.Context) {
+	var local wire.PortInfo
+	if e.client.Get(ctx, qp0.Target{}, &local, 0) == nil {
+		e.step(func(now time.Time) { e.machine.PolledPort(now, local.BaseLID != 0 && local.SMLID == local.BaseLID) })
 	}
 }
 

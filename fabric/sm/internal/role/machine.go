@@ -55,6 +55,7 @@ const (
 	Ordered        Reason = "the master ordered it"
 	Contested      Reason = "another master has yet to hand over; this manager writes nothing until then"
 	Paused         Reason = "this manager was paused, and writes nothing until it has checked that no other took over"
+	Displaced      Reason = "another manager has written to the local port; this manager writes nothing until it has swept"
 	Alone          Reason = "there is no other master"
 )
 
@@ -64,6 +65,8 @@ type Output struct {
 	Sweep bool
 	// Poll lists whom to ask for SMInfo. Each outcome goes to [Machine.Polled].
 	Poll []mad.GUID
+	// PollPort asks for the local PortInfo too, for [Machine.PolledPort].
+	PollPort bool
 	// Trap, if set, is the master to send trap 144, which makes it look at the managers again.
 	Trap    mad.GUID
 	Changes []Change
@@ -126,7 +129,8 @@ type Machine struct {
 	outdated  bool // something has happened that the sweep under way may have missed
 	checked   bool // a sweep has found this master alone, and nothing has put that in doubt
 	disturbed bool // another master may have written since the last verdict to configure
-	heldBack  bool // it has reported Paused or Contested, and not yet the end of that
+	inCharge  bool // at the last poll, the local port had its own LID as SM LID
+	heldBack  bool // it has reported that it writes nothing, and not yet the end of that
 
 	offering       bool      // a handover is on its way
 	undecidedSince time.Time // when it began to wait for others that are discovering
@@ -187,6 +191,7 @@ func (m *Machine) fire(e event, reason Reason, peer mad.GUID) bool {
 	next, ok := transitions[m.state][e]
 	if ok && next != m.state {
 		m.state, m.checked, m.offering, m.undecidedSince = next, false, false, time.Time{}
+		m.inCharge = false
 		m.await(Peer{})
 		m.report(reason, peer)
 	}
@@ -194,7 +199,7 @@ func (m *Machine) fire(e event, reason Reason, peer mad.GUID) bool {
 }
 
 func (m *Machine) report(reason Reason, peer mad.GUID) {
-	m.heldBack = reason == Paused || reason == Contested
+	m.heldBack = reason == Paused || reason == Displaced || reason == Contested
 	m.out.Changes = append(m.out.Changes, Change{m.state, reason, peer})
 }
 

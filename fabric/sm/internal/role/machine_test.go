@@ -209,3 +209,18 @@ func TestMasterWaitsForASilentRival(t *testing.T) {
 		t.Error("it waits for ever")
 	}
 }
+
+func TestMasterRepairsWhatAnUnseenRivalWrote(t *testing.T) {
+	r := in(wire.SMMaster)
+	r.sweep(role.Peer{GUID: worse})
+	if r.tick(1); !r.TakeOutput().PollPort {
+		t.Fatal("it does not watch its port")
+	}
+	if r.PolledPort(r.now, false); !r.MayWrite(r.now) {
+		t.Error("it stops before it has written its own SM LID")
+	}
+	r.PolledPort(r.now, true)
+	if r.PolledPort(r.now, false); r.MayWrite(r.now) || !r.TakeOutput().Sweep || !r.sweep().Disturbed {
+		t.Error("it overlooks the new SM LID")
+	}
+}

@@ -17,6 +17,7 @@ func (m *Machine) Tick(now time.Time) {
 	m.advance(now)
 	switch {
 	case m.state == wire.SMMaster:
+		m.out.PollPort = len(m.peers) > 0
 		for _, p := range m.peers {
 			m.out.Poll = append(m.out.Poll, p.GUID)
 		}
@@ -53,6 +54,17 @@ func (m *Machine) Polled(now time.Time, info wire.SMInfo) {
 	case isMaster(m.awaited) || !m.outrankedBy(p) || p.is(wire.SMNotActive):
 		m.stopWaiting(LeaderChanged)
 	}
+}
+
+// PolledPort takes whether the local port's SM LID is its own. If that ends, another
+// master has been at work, even one that never answered a poll and is gone by now.
+func (m *Machine) PolledPort(now time.Time, inCharge bool) {
+	m.advance(now)
+	if m.checked && m.inCharge && !inCharge {
+		m.report(Displaced, 0)
+		m.doubt()
+	}
+	m.inCharge = inCharge
 }
 
 // compare makes a master sweep if a peer is not as it was, or is due a handover.

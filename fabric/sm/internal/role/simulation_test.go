@@ -145,6 +145,9 @@ func (w *world) step(h *host) {
 			h.Polled(w.now, o.Info())
 		}
 	}
+	if out.PollPort {
+		h.PolledPort(w.now, h.smLID == h)
+	}
 	if out.Trap != 0 {
 		if o := w.deliver(h, out.Trap); o != nil {
 			o.sweepDue = true
