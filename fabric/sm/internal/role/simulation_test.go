@@ -31,8 +31,9 @@ type host struct {
 	smLID       *host
 
 	sweepDue bool
-	stage    func() // what the sweep under way does next
-	resumed  bool   // no sweep has begun since its last long pause
+	aloneAt  time.Time // when its last sweep began, if that found no other manager
+	stage    func()    // what the sweep under way does next
+	resumed  bool      // no sweep has begun since its last long pause
 }
 
 type world struct {
@@ -84,6 +85,10 @@ func (w *world) beginSweep(h *host) {
 	h.BeginSweep(w.now)
 	h.sweepDue, h.resumed = false, false
 	found := w.neighbours(h)
+	h.aloneAt = time.Time{}
+	if len(found) == 0 {
+		h.aloneAt = w.now
+	}
 	h.stage = func() { w.ask(h, found) }
 }
 
@@ -137,6 +142,11 @@ func (w *world) step(h *host) {
 	}
 	out := h.TakeOutput()
 	h.sweepDue = h.sweepDue || out.Sweep
+	// A master that knows of no other sends nothing, so only its periodic sweep can find one whose traps were lost.
+	// The others get none, since it would hide a machine that fails to ask for a sweep.
+	if !h.aloneAt.IsZero() && w.now.Sub(h.aloneAt) >= 2*patience {
+		h.sweepDue = true
+	}
 	for _, change := range out.Changes {
 		w.note(h, change)
 	}
@@ -162,7 +172,6 @@ func (w *world) step(h *host) {
 	}
 }
 
-// run has no periodic sweep, which would hide a machine that fails to ask for one.
 func (w *world) run(d time.Duration) {
 	for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(quantum) {
 		for _, i := range w.random.Perm(len(w.hosts)) {
