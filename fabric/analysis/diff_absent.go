@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
@@ -118,7 +119,7 @@ func (m *matching) absent(s, other *snapshot.Snapshot) absence {
 
 // spread walks breadth first through switches without a twin. It goes on from each node for which visit returns true.
 func (m *matching) spread(from []*snapshot.Node, visit func(from, to *snapshot.Node) bool) {
-	for queue := from[:len(from):len(from)]; len(queue) > 0; queue = queue[1:] {
+	for queue := slices.Clip(from); len(queue) > 0; queue = queue[1:] {
 		if !queue[0].IsSwitch() {
 			continue
 		}
