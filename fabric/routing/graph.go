@@ -204,7 +204,8 @@ type search struct {
 
 func (s *search) run(g *graph, starts ...int32) {
 	s.distance = slices.Grow(s.distance[:0], len(g.switches))[:len(g.switches)]
-	distance, order := s.distance, append(s.order[:0], starts...)
+	s.order = append(s.order[:0], starts...)
+	distance, order := s.distance, s.order
 	for i := range distance {
 		distance[i] = none
 	}
