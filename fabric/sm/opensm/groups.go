@@ -146,14 +146,23 @@ func (r *partitionReader) fitIPGroup(mgid *mad.GID, flags *groupFlags) bool {
 	return true
 }
 
+func withScope(mgid mad.GID, scope uint8) mad.GID {
+	mgid[1] = mgid[1]&0xf0 | scope
+	return mgid
+}
+
 // addGroup keeps the first definition of each MGID.
 func (r *partitionReader) addGroup(mgid mad.GID, scope uint8, flags groupFlags) {
-	mgid[1] = mgid[1]&0xf0 | scope
+	g := sm.BroadcastGroup(r.rule.partition)
+	mgid, broadcast := withScope(mgid, scope), withScope(g.MGID, scope)
+	if isIPGroup(mgid) && mgid != broadcast && !r.mgids[broadcast] {
+		r.warnf("the IP group %v is left out: its broadcast group %v must come first, as by the flag ipoib", mgid, broadcast)
+		return
+	}
 	if r.mgids[mgid] {
 		return
 	}
 	r.mgids[mgid] = true
-	g := sm.BroadcastGroup(r.rule.partition)
 	g.MGID, g.Scope, g.QKey, g.MTU, g.Rate = mgid, scope, flags.qkey, flags.mtu, flags.rate
 	g.SL, g.TrafficClass, g.FlowLabel = flags.sl, flags.trafficClass, flags.flowLabel
 	if scope != linkLocal {

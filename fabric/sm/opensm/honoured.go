@@ -54,6 +54,10 @@ func (r *optionReader) honour(s setting) (honoured bool, err error) {
 		if s.value != "(null)" {
 			o.PartitionFile = s.value
 		}
+	case "allow_both_pkeys":
+		if o.AllowBothPKeys = s.value == "TRUE"; !o.AllowBothPKeys && !s.isOff() {
+			err = malformed("%s wants TRUE or FALSE", s.name)
+		}
 	case "routing_engine":
 		c.Routing, err = r.chooseEngine(s)
 

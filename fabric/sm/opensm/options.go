@@ -28,6 +28,8 @@ type Options struct {
 	Port mad.GUID
 	// PartitionFile is the path of partitions.conf. See [DefaultPartitionFile].
 	PartitionFile string
+	// AllowBothPKeys is for [Partitions.AllowBoth].
+	AllowBothPKeys bool
 	// Timeout and Tries are for the manager's [mad.Config].
 	Timeout time.Duration
 	Tries   int
@@ -149,7 +151,6 @@ func (r *optionReader) harmOfIgnoring(s setting) string {
 
 // consequences says what the manager does in place of the settings that sites most often change.
 var consequences = map[string]string{
-	"allow_both_pkeys":     "the membership both counts as full",
 	"congestion_control":   "nodes keep the congestion settings that they have",
 	"disable_multicast":    "multicast works",
 	"force_link_speed":     "links keep the speeds that they have enabled",

@@ -63,9 +63,10 @@ type partitionReader struct {
 
 // A rule is what stands before a colon.
 type rule struct {
-	partition          mad.PKey
-	full, indx0, ipoib bool
-	group              groupFlags
+	partition    mad.PKey
+	standing     standing // of members that state none
+	indx0, ipoib bool
+	group        groupFlags
 }
 
 func (r *partitionReader) warnf(format string, args ...any) { r.warnings.add(r.line, format, args...) }
@@ -203,8 +204,8 @@ func (r *partitionReader) readRuleFlag(flag item) error {
 	case abbreviates(flag.name, "ipoib"):
 		r.rule.ipoib = true
 	case abbreviates(flag.name, "defmember"):
-		if full, ok := parseMembership(flag.value); ok && flag.hasValue {
-			r.rule.full = full
+		if usual, ok := parseStanding(flag.value); ok && flag.hasValue {
+			r.rule.standing = usual
 		} else {
 			r.warnf("defmember is ignored: want defmember=full, limited or both")
 		}
@@ -244,12 +245,12 @@ func (r *partitionReader) readMember(member item) error {
 		return malformed("%.40q is no member of the rule of line %d: want a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or SELF", member.name, r.ruleLine)
 	}
 	r.members++
-	m := membership{full: r.rule.full, last: r.members}
+	m := membership{standing: r.rule.standing, last: r.members}
 	if r.rule.indx0 {
 		m.lastIndx0 = m.last
 	}
 	if member.hasValue {
-		if m.full, ok = parseMembership(member.value); !ok {
+		if m.standing, ok = parseStanding(member.value); !ok {
 			r.warnf("the membership %.40q counts as limited: want full, limited or both", member.value)
 		} else if member.value == "" {
 			r.warnf("the empty membership of %.40s counts as full", member.name)
@@ -277,10 +278,14 @@ func parseSelector(name string) (ports selector, ok bool) {
 	return selector{guid: mad.GUID(guid)}, ok && guid != 0
 }
 
-// parseMembership takes both for full, as OpenSM does without allow_both_pkeys.
-func parseMembership(text string) (full, ok bool) {
-	full = abbreviates(text, "full") || abbreviates(text, "both")
-	return full, full || abbreviates(text, "limited")
+func parseStanding(text string) (s standing, ok bool) {
+	switch {
+	case abbreviates(text, "full"):
+		return full, true
+	case abbreviates(text, "both"):
+		return both, true
+	}
+	return limited, abbreviates(text, "limited")
 }
 
 // abbreviates reports whether text stands for a keyword. OpenSM takes any start of one, and its manual has "limi".

@@ -15,8 +15,11 @@ const (
 	defaultPartition          = mad.DefaultPKey &^ fullMember
 )
 
-// Partitions is what a partitions.conf says. It is an [sm.PartitionPolicy], and safe for concurrent use.
+// Partitions is what a partitions.conf says. It is an [sm.PartitionPolicy].
 type Partitions struct {
+	// AllowBoth gives the members that are "both" the limited key as well as the full one: see [Options].
+	AllowBoth bool
+
 	members map[selector]map[mad.PKey]membership // by partition
 	groups  []wire.MCMemberRecord
 }
@@ -28,17 +31,26 @@ type selector struct {
 	manager  bool
 }
 
+// A standing is how a port belongs to a partition.
+type standing uint8
+
+const (
+	limited standing = iota
+	full
+	both
+)
+
 // A membership is what the file says of some ports in one partition.
 // The file's members are numbered from 1, because the last that names a port wins.
 type membership struct {
-	full      bool
+	standing  standing
 	last      int // the last member that names the ports
 	lastIndx0 int // the last of them in a rule with indx0, or 0
 }
 
 func (m membership) merge(other membership) membership {
 	if other.last > m.last {
-		m.full, m.last = other.full, other.last
+		m.standing, m.last = other.standing, other.last
 	}
 	m.lastIndx0 = max(m.lastIndx0, other.lastIndx0)
 	return m
@@ -63,19 +75,20 @@ func (p *Partitions) PKeys(port *snapshot.Port, isManager bool) []mad.PKey {
 	}
 	keys, first := make([]mad.PKey, 0, len(joined)), atIndex0(joined)
 	for partition, m := range joined {
-		if m.full || isManager && partition == defaultPartition {
-			partition |= fullMember
+		isFull := m.standing != limited || isManager && partition == defaultPartition
+		if isFull {
+			keys = append(keys, partition|fullMember)
 		}
-		keys = append(keys, partition)
-	}
-	rank := func(key mad.PKey) int {
-		if key.Partition() == first {
-			return -1
+		if !isFull || m.standing == both && p.AllowBoth {
+			keys = append(keys, partition)
 		}
-		return keyOrder(key)
 	}
-	slices.SortFunc(keys, func(a, b mad.PKey) int { return cmp.Compare(rank(a), rank(b)) })
-	return keys
+	slices.SortFunc(keys, func(a, b mad.PKey) int { return cmp.Or(cmp.Compare(keyOrder(a), keyOrder(b)), cmp.Compare(a, b)) })
+	i := slices.Index(keys, first|fullMember)
+	if m := joined[first]; i < 0 || p.AllowBoth && m.standing == both && m.lastIndx0 == m.last {
+		i = slices.Index(keys, first) // of both keys, indx0 takes the limited one
+	}
+	return slices.Concat(keys[i:i+1], keys[:i], keys[i+1:])
 }
 
 // keyOrder sorts partitions as OpenSM does on x86, where it compares their keys in network byte order.

@@ -49,14 +49,14 @@ func TestPartitionSample(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		checkWarnings(t, warnings, "f:3: sl=3 needs QoS", "f:10: the IP group ff12:401b::2 is left out", `f:15: the membership "Full"`, `f:16: the flag "colour"`)
+		checkWarnings(t, warnings, "f:3: sl=3 needs QoS", "f:9: the IP group ff18:601b:8101::16 is left out", "f:10: the IP group ff12:401b::2 is left out", `f:15: the membership "Full"`, `f:16: the flag "colour"`)
 		for guid, want := range map[mad.GUID]string{
 			0x100001: "[0xffff 0x0200 0x8001 0x0020]",
 			0x100003: "[0x8101 0x0200 0x8020 0xffff]",
 			0x100005: "[0x8101 0x0200 0x0020 0x7fff]",
 			0x100007: "[0xffff 0x0200 0x8101 0x0020]",
 			0x100009: "[0x8101 0x0200 0x0020 0xffff]",
-			0x10000d: "[0xffff 0x0200 0x0001 0x0020]",
+			0x10000d: "[0xffff 0x0200 0x0001 0x0020 0x0040]",
 			0x10000f: "[0xffff 0x0200 0x8008 0x0020]",
 		} {
 			if got := keysOf(p, wire.NodeCA, guid, guid == 0x100001); got != want {
@@ -66,6 +66,10 @@ func TestPartitionSample(t *testing.T) {
 		if got, want := keysOf(p, wire.NodeSwitch, 0x200000, false), "[0xffff 0x8200 0x8002]"; got != want {
 			t.Errorf("a switch has %s, want %s", got, want)
 		}
+		p.AllowBoth = true
+		if got, want := keysOf(p, wire.NodeCA, 0x10000b, false), "[0xffff 0x0200 0x0001 0x0020 0x0040 0x8040 0x7fff]"; got != want {
+			t.Errorf("with both keys allowed, a host has %s, want %s", got, want)
+		}
 		var groups []string
 		for _, g := range p.Groups() {
 			groups = append(groups, fmt.Sprintf("%v %#04x q%#x mtu%d rate%d sl%d class%d flow%d hops%d", g.MGID, g.PKey, g.QKey, g.MTU, g.Rate, g.SL, g.TrafficClass, g.FlowLabel, g.HopLimit))
@@ -73,7 +77,8 @@ func TestPartitionSample(t *testing.T) {
 		if diff := cmp.Diff([]string{
 			"ff12:401b:ffff::ffff:ffff 0xffff q0xb1b mtu4 rate6 sl0 class0 flow0 hops0",
 			"ff12:401b:8020::ffff:ffff 0x8020 q0x1234 mtu5 rate3 sl0 class4 flow9 hops0",
-			"ff12:401b:8101::1 0x8101 q0xb1b mtu4 rate3 sl0 class0 flow0 hops0",
+			"ff12:401b:8101::ffff:ffff 0x8101 q0xb1b mtu4 rate3 sl0 class0 flow0 hops0",
+			"ff15:401b:8101::ffff:ffff 0x8101 q0xb1b mtu4 rate3 sl0 class0 flow0 hops255",
 			"ff12:601b:8101::16 0x8101 q0xb1b mtu4 rate3 sl1 class0 flow0 hops0",
 			"ff15:601b:8101::16 0x8101 q0xb1b mtu4 rate3 sl1 class0 flow0 hops255",
 			"ff12::7 0x8101 q0x7 mtu2 rate2 sl0 class2 flow0 hops0",
