@@ -38,6 +38,8 @@ func TestSMRefusals(t *testing.T) {
 		"sm -C no-such-adapter":       "--real-hardware",
 		"sm --sim demo --priority 16": "0 to 15",
 		"sm --sim demo --sweep -1s":   "positive time",
+		"sm --sim demo --routing nue": "minhop",
+		"sm --sim demo --partitions=": "--partitions is empty",
 	} {
 		var stdout, stderr strings.Builder
 		a := cli.New(&stdout, &stderr)

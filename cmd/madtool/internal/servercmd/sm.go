@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/fabric/sm"
+	"github.com/madstack/madstack/fabric/sm/opensm"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/metrics"
@@ -16,68 +21,90 @@ import (
 
 // SM returns the command sm.
 func SM(a *cli.App) *cobra.Command {
-	var config sm.Config
+	run := smRun{smSetup: smSetup{options: &a.Options}}
 	var realHardware bool
-	var metricsAddress string
 	cmd := &cobra.Command{
 		Use:   "sm",
 		Short: "Run a subnet manager and its SA",
 		Long: `Run a subnet manager and its SA, until Ctrl-C or SIGTERM.
 
-It stays standby beside another master. It lacks much that OpenSM has, and has
-run on simulators only: see docs/subnet-manager.md.`,
+It reads OpenSM's files, and SIGHUP makes it read them again. It has no QoS,
+and has run on simulators only: see docs/subnet-manager.md.`,
 		Example: `  madtool --ibsim lab sm
-  madtool -C mlx5_0 sm --real-hardware`,
+  madtool --sim demo sm --partitions partitions.conf
+  madtool sm --real-hardware --config /etc/opensm/opensm.conf --state-dir /var/cache/opensm`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			o := &a.Options
-			switch {
-			case !o.Simulated() && !realHardware:
+			if !a.Options.Simulated() && !realHardware {
 				return cli.Usagef("a subnet manager rewrites the LIDs and routes of the whole subnet; add --real-hardware to allow that.\n%s", cli.SimulatorHint)
-			case config.Priority > sm.MaxPriority:
-				return cli.Usagef("--priority is %d, want 0 to %d", config.Priority, sm.MaxPriority)
-			case config.SweepInterval < 0:
-				return cli.Usagef("--sweep is %v, want a positive time, or 0 for never", config.SweepInterval)
-			case config.SweepInterval == 0:
-				config.SweepInterval = -1
 			}
-			config.SA.SMKey, config.Logger = o.SMKey, slog.New(slog.NewTextHandler(a.Stderr, nil))
-			o.Managing = true
-			if metricsAddress != "" {
-				return manageWithMetrics(cmd.Context(), a, metricsAddress, config)
+			run.flags, run.log = cmd.Flags(), slog.New(slog.NewTextHandler(a.Stderr, nil))
+			if err := run.checkFlags(); err != nil {
+				return err
 			}
-			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return manage(cmd.Context(), t.Service, config) })
+			a.Options.Managing = true
+			return run.start(cmd.Context(), a)
 		},
 	}
+	run.register(cmd)
 	f := cmd.Flags()
-	f.Uint8Var(&config.Priority, "priority", 0, "stand for master with this `PRIORITY`, from 0 to 15")
-	f.DurationVar(&config.SweepInterval, "sweep", sm.DefaultSweepInterval, "sweep after this `TIME` without a trap; 0 for never")
 	f.BoolVar(&realHardware, "real-hardware", false, "allow it to configure the subnet of a local port")
-	f.StringVar(&metricsAddress, "metrics", "", "serve Prometheus metrics of its MAD traffic on this `ADDR`")
+	f.StringVar(&run.metricsAddress, "metrics", "", "serve Prometheus metrics of its MAD traffic on this `ADDR`")
 	cli.CompleteFlag(cmd, "metrics", cobra.NoFileCompletions)
-	cli.CompleteFlag(cmd, "priority", cobra.NoFileCompletions)
-	cli.CompleteFlag(cmd, "sweep", cobra.NoFileCompletions)
 	cli.MarkServer(cmd)
 	return cmd
 }
 
-func manageWithMetrics(ctx context.Context, a *cli.App, address string, config sm.Config) error {
-	listener, err := listenForScrapes("--metrics", address) // first, so that a bad address leaves the subnet alone
+// An smRun is one run of the command sm.
+type smRun struct {
+	smSetup
+	metricsAddress string
+	started        opensm.Options
+	hangups        chan os.Signal
+}
+
+// start opens the port last, so that a bad file, directory or address leaves the subnet alone.
+func (r *smRun) start(ctx context.Context, a *cli.App) (err error) {
+	r.hangups = make(chan os.Signal, 1)
+	signal.Notify(r.hangups, syscall.SIGHUP) // from now on, or one during the bring-up would kill the manager
+	defer signal.Stop(r.hangups)
+	if r.started, err = r.read(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	if err := r.configureTarget(ctx, r.started); err != nil {
+		return err
+	}
+	if r.stateDir != "" {
+		dir, warnings, err := opensm.OpenStateDir(r.stateDir)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		r.warn(ctx, warnings)
+		r.started.Config.LIDs = dir
+	}
+	if r.metricsAddress == "" {
+		return a.WithTarget(ctx, func(t *cli.Target) error { return r.manage(ctx, t.Service) })
+	}
+	listener, err := listenForScrapes("--metrics", r.metricsAddress)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
 	return a.WithTarget(ctx, func(t *cli.Target) error {
-		config.Logger.InfoContext(ctx, "serving metrics", "url", metricsURL(listener))
+		r.log.InfoContext(ctx, "serving metrics", "url", metricsURL(listener))
 		return whileServing(ctx, listener, metrics.NewHandler(t.Service), func(ctx context.Context) error {
-			return manage(ctx, t.Service, config)
+			return r.manage(ctx, t.Service)
 		})
 	})
 }
 
 // manage runs a subnet manager until it is interrupted, which is no failure, or loses its port.
-func manage(ctx context.Context, service *mad.Service, config sm.Config) error {
-	manager, err := sm.Start(ctx, service, config)
+func (r *smRun) manage(ctx context.Context, service *mad.Service) error {
+	manager, err := sm.Start(ctx, service, r.started.Config)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -88,10 +115,34 @@ func manage(ctx context.Context, service *mad.Service, config sm.Config) error {
 	if manager.State() != wire.SMMaster {
 		role = "standby"
 	}
-	config.Logger.InfoContext(ctx, "ready", "state", role)
-	select {
-	case <-ctx.Done():
-	case <-service.Done():
+	r.log.InfoContext(ctx, "ready", "state", role)
+	for {
+		select {
+		case <-r.hangups:
+			r.reload(ctx, manager)
+		case <-ctx.Done():
+			return errors.Join(service.Err(), manager.Close())
+		case <-service.Done():
+			return errors.Join(service.Err(), manager.Close())
+		}
 	}
-	return errors.Join(service.Err(), manager.Close())
+}
+
+// reload applies the files only if all of them are good.
+func (r *smRun) reload(ctx context.Context, manager *sm.Manager) {
+	next, err := r.read(ctx)
+	if err != nil {
+		r.log.ErrorContext(ctx, "reload refused; the running configuration stays", "error", err)
+		return
+	}
+	if names := needRestart(r.started, next); len(names) > 0 {
+		r.log.WarnContext(ctx, "these changes wait for a restart", "settings", strings.Join(names, ", "))
+	}
+	next.Config.LIDs = r.started.Config.LIDs
+	switch err := manager.Reconfigure(ctx, next.Config); {
+	case err == nil:
+		r.log.InfoContext(ctx, "reloaded")
+	case ctx.Err() == nil:
+		r.log.ErrorContext(ctx, "the new configuration is in force, but its sweep failed", "error", err)
+	}
 }
