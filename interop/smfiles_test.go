@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -157,5 +158,40 @@ func TestOptionsAsOpenSMWritesThem(t *testing.T) {
 	o, warnings, err := opensm.ReadOptions(f, "opensm.conf")
 	if err != nil || o.Config.Priority != 9 || len(warnings) != 2 || !strings.Contains(warnings[0].Error(), "qos is not honoured") {
 		t.Errorf("priority %d, warnings %v, error %v", o.Config.Priority, warnings, err)
+	}
+}
+
+func TestReloadChangesPKeysUnlessTheFileIsBad(t *testing.T) {
+	t.Parallel()
+	s, dir := lab.StartIbsim(t, lab.FatTree(t, 4, 2)), t.TempDir()
+	path := filepath.Join(dir, "partitions.conf")
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd := lab.Command(t, lab.Madtool(t), "--ibsim", s.Name, "--host", "node00000", "sm", "--partitions", path)
+	cmd.Stderr = log
+	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
+	for _, step := range []struct{ rules, logs, keys string }{
+		{"a=1 : ALL ;", "msg=ready", "0x7fff 0x0001 0x0000"},
+		{"a=1 : ALL=full ; b=2 : nobody ;", "reload refused", "0x7fff 0x0001 0x0000"},
+		{"a=1 : ALL=full ; b=2 : ALL ;", "msg=reloaded", "0x7fff 0x8001 0x0002"},
+	} {
+		if err = os.WriteFile(path, []byte(step.rules), 0o600); err == nil && cmd.Process == nil {
+			err = cmd.Start()
+		} else if err == nil {
+			err = cmd.Process.Signal(syscall.SIGHUP)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		awaitSM(t, step.logs, func() bool {
+			text, _ := os.ReadFile(log.Name())
+			return strings.Contains(string(text), step.logs)
+		})
+		if table := s.On("node00003").Stock("smpquery", "-D", "pkeys", "0").Stdout; !strings.Contains(table, step.keys) {
+			t.Errorf("after %q, want %s in\n%s", step.rules, step.keys, table)
+		}
 	}
 }
