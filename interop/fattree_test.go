@@ -125,7 +125,7 @@ func TestFatTreeRoutesMatchOpenSMsBest(t *testing.T) {
 	}
 }
 
-// BenchmarkFatTreeShare gives the figures in docs/routes.md. Run it with -benchtime 1x.
+// BenchmarkFatTreeShare compares with all of OpenSM's engines. Run it with -benchtime 1x.
 func BenchmarkFatTreeShare(b *testing.B) {
 	for _, tree := range []damagedTree{{2, 18, 0}, {2, 18, 3}, {2, 18, 15}, {3, 12, 0}, {3, 12, 3}, {3, 12, 15}} {
 		for _, engine := range []string{"ftree+roots", "ftree", "updn+roots", "dfsssp", "nue", "minhop"} {
