@@ -91,3 +91,18 @@ func TestTheOrderOfNodesDoesNotMatter(t *testing.T) {
 		}
 	})
 }
+
+// Only a large mesh has switches that are sent packets from above, and whose own shortest route climbs.
+func TestUpDownHasNoCreditLoopOnLargeMeshes(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		k := newSketch(200, 32)
+		for i, sw := range k.switches {
+			k.adapter("host", 0, sw)
+			k.join(sw, k.switches[(i+1)%len(k.switches)])
+			k.join(sw, k.switches[random.IntN(len(k.switches))])
+		}
+		programSoundly(t, routing.UpDown(), k)
+	}
+}
