@@ -43,7 +43,7 @@ func (p *treePaths) find(homes []int32) {
 	for _, home := range homes {
 		p.distance[home], p.toJunior[home] = 0, true
 	}
-	for i := 0; i < len(p.order); i++ {
+	for i := 0; i < len(p.order); i++ { //nolint:intrange // admit makes the order grow
 		at := p.order[i]
 		p.admit(p.fromJuniors[at], p.distance[at]+1, p.toSenior)
 		if p.toJunior[at] {

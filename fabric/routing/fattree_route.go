@@ -222,8 +222,7 @@ func (r *treeRouter) carry(d destination, times int64) progress {
 		return result
 	}
 	clear(r.flows)
-	for i := len(r.senders) - 1; i >= 0; i-- {
-		at := r.senders[i]
+	for _, at := range slices.Backward(r.senders) {
 		switch c, flows := r.via[at], r.flows[at]+times*r.adapters[at]; {
 		case flows == 0:
 		case c == none:
