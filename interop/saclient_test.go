@@ -115,6 +115,21 @@ func (l *clientLab) wantGroupNotice(s *sa.Subscription, trap wire.TrapNumber, mg
 	}
 }
 
+// awaitLoss wants s to say that notices may have been lost, and reads on until it has no more to say.
+func (l *clientLab) awaitLoss(s *sa.Subscription) {
+	l.Helper()
+	for wait, told := 20*time.Second, false; ; wait, told = time.Second, true {
+		ctx, cancel := context.WithTimeout(l.Context(), wait)
+		_, err := s.Next(ctx)
+		cancel()
+		if told && errors.Is(err, context.DeadlineExceeded) {
+			return
+		} else if !errors.Is(err, sa.ErrNoticesLost) {
+			l.Fatalf("got %v, want a loss of notices", err)
+		}
+	}
+}
+
 func TestSAClientJoinsAndLeavesOnOpenSM(t *testing.T) {
 	l, ctx := newClientLab(t), t.Context()
 	creator, _ := l.dial("node00001", sa.Config{})
@@ -262,6 +277,7 @@ func TestSAClientSurvivesANewOpenSM(t *testing.T) {
 			if got := witnessed(l, wire.Member.MGID.Is(labGroup))[0]; got.QKey != 0x1122 || got.MTU != m.Record().MTU {
 				t.Errorf("the group came back as %+v", got)
 			}
+			l.awaitLoss(s)
 			l.must(m.Close(ctx))
 			l.wantGroupNotice(s, wire.TrapGroupDeleted, labGroup)
 			l.must(client.Close(ctx))

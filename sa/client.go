@@ -24,9 +24,9 @@ type Config struct {
 	SMKey mad.Key
 	// PKeyIndex, if set, overrides where the port's P_Key table holds the default partition.
 	PKeyIndex *uint16
-	// CheckInterval is how often the client repeats its joins, services and
-	// subscriptions, which restores them after the subnet manager has moved or
-	// restarted: 10 s by default.
+	// CheckInterval is how often the client repeats its joins and services and
+	// checks its subscriptions, which restores them after the subnet manager has
+	// moved or restarted: 10 s by default, less a random part of up to a quarter.
 	CheckInterval time.Duration
 	// Logger is told when that begins to fail, and when it works again. By default nothing is logged.
 	Logger *slog.Logger
@@ -44,6 +44,9 @@ type Client struct {
 	sa      atomic.Pointer[mad.Addr]
 	claims  claimSet
 	inbox   reportInbox
+	flights pathFlights
+
+	continuity continuity
 }
 
 // NewClient returns a client that borrows service. It fails at once, with an
@@ -185,8 +188,18 @@ func (c *Client) Info(ctx context.Context) (wire.ClassPortInfo, error) {
 
 // Get returns the one record that meets the conditions. Otherwise the error
 // wraps [StatusNoRecords] or [StatusTooManyRecords].
+//
+// Equal path queries of a client that are in flight together share one request.
+// A caller that gives up does not fail the others.
 func Get[T any, P wire.Record[T]](ctx context.Context, c *Client, conds ...wire.Cond[T]) (T, error) {
-	return callWith[T, P](ctx, c, mad.Get, wire.Where(conds...))
+	q := wire.Where(conds...)
+	path, isPath := any(&q).(*wire.Query[wire.PathRecord])
+	if !isPath {
+		return callWith[T, P](ctx, c, mad.Get, q)
+	}
+	var err error
+	path.Record, err = c.getPath(ctx, *path)
+	return q.Record, err
 }
 
 // Set creates or changes the record that the conditions describe, and returns

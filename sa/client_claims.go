@@ -78,6 +78,16 @@ func (s *claimSet) find(key claimKey) *claim {
 	return s.byKey[key]
 }
 
+// status returns whether a claim, which may be nil, has holders, and why its last assertion failed.
+func (s *claimSet) status(cl *claim) (held bool, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cl == nil || len(cl.holders) == 0 {
+		return false, nil
+	}
+	return true, cl.err
+}
+
 // note returns the claim for key, and enters it if it is new. It needs the turn.
 func (s *claimSet) note(key claimKey, foreign bool) *claim {
 	s.mu.Lock()
@@ -253,8 +263,8 @@ func remove[T any, P wire.Pointer[T]](ctx context.Context, c *Client, method mad
 	return err
 }
 
-// Close closes every [Membership], [Advertisement] and [Subscription] of the
-// client, and undoes those that failed in a way that leaves the outcome open.
+// Close closes every [Membership], [Advertisement], [Subscription], [Watch] and
+// [PathCache] of the client, and undoes those that failed in a way that leaves the outcome open.
 // Even if ctx ends, nothing is renewed any more; a later Close tries again to
 // remove what is left at the SA. The client stays usable, and its service open.
 func (c *Client) Close(ctx context.Context) error {

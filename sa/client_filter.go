@@ -26,6 +26,11 @@ func (f noticeFilter) query(subscribe bool) wire.Query[wire.InformInfo] {
 	return wire.Query[wire.InformInfo]{Record: wire.InformInfo(f)}
 }
 
+func (f noticeFilter) set(ctx context.Context, c *Client) error {
+	_, err := callWith(ctx, c, mad.Set, f.query(true))
+	return err
+}
+
 func (f noticeFilter) withdraw(ctx context.Context, c *Client) error {
 	return remove(ctx, c, mad.Set, f.query(false))
 }
@@ -87,15 +92,38 @@ func (h *holder) acquireFilter(ctx context.Context, f noticeFilter) error {
 	}
 	defer c.claims.endTurn()
 	f, replaced := c.claims.widen(f)
-	err := h.acquire(ctx, f, c.config.CheckInterval, func(ctx context.Context) error {
-		_, err := callWith(ctx, c, mad.Set, f.query(true))
-		return err
-	})
-	if err != nil {
+	defer c.inbox.announceLoss()
+	if err := c.checkBeforeSetting(ctx, f, replaced); err != nil {
 		return err
 	}
+	if err := f.set(ctx, c); err != nil {
+		if mayHaveApplied(err) {
+			c.claims.note(f, false)
+		}
+		return err
+	}
+	h.hold(c.claims.note(f, false), c.config.CheckInterval, c.filterRenewal(f))
 	for _, cl := range replaced {
 		c.claims.transfer(cl, c.claims.find(f))
 	}
 	return c.withdrawInTurn(ctx, replaced)
+}
+
+// checkBeforeSetting checks the held filters that f is or replaces. Setting f
+// would hide from their holders that they had lapsed. It needs the turn.
+func (c *Client) checkBeforeSetting(ctx context.Context, f noticeFilter, replaced []*claim) error {
+	_ = c.checkManagerAtStart(ctx) // the record is optional, and setting f shows whether the SA is there
+	for _, cl := range append(slices.Clip(replaced), c.claims.find(f)) {
+		held, failure := c.claims.status(cl)
+		if !held {
+			continue
+		}
+		if failure != nil {
+			c.inbox.noteLoss(errOutageOver)
+		}
+		if _, err := c.checkFilter(ctx, cl.key.(noticeFilter)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -225,6 +225,7 @@ func TestANewSMGetsAllThatAClientHolds(t *testing.T) {
 				t.Error("the group or the service is missing")
 			}
 			succeed(t, m.Close(ctx))
+			wantLoss(t, s.Next, "answers again|moved|dropped|could not be checked")
 			wantNextTraps(t, s, wire.TrapGroupDeleted)
 			succeed(t, client.Close(ctx))
 			if len(table[wire.InformInfoRecord](t, client))+len(table[wire.ServiceRecord](t, client)) != 0 {

@@ -3,6 +3,7 @@ package sa
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 )
@@ -53,9 +54,13 @@ func (k *keeper) run(ctx context.Context) {
 		}
 		// This finds a new SM without a timeout. If it fails, so will the assertions, which report it.
 		_, _ = k.client.refresh(ctx)
+		// One draw for the round keeps its claims together, while hosts that began together drift apart.
+		share := 1 - rand.Float64()/4
 		for _, cl := range k.dueClaims() {
-			k.renew(ctx, cl)
+			k.renew(ctx, cl, share)
 		}
+		// Only now, so that whoever reads the tables on hearing of it is subscribed again.
+		k.client.inbox.announceLoss()
 	}
 }
 
@@ -79,7 +84,8 @@ func (k *keeper) dueClaims() (due []*claim) {
 	return due
 }
 
-func (k *keeper) renew(ctx context.Context, cl *claim) {
+// renew asserts a claim, and has it asserted again after a share of its period.
+func (k *keeper) renew(ctx context.Context, cl *claim, share float64) {
 	s, log := &k.client.claims, k.client.config.Logger
 	if s.takeTurn(ctx) != nil {
 		return
@@ -105,6 +111,6 @@ func (k *keeper) renew(ctx context.Context, cl *claim) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cl.err, cl.due = err, began.Add(cl.period)
+	cl.err, cl.due = err, began.Add(time.Duration(share*float64(cl.period)))
 	k.wakeBy(cl.due)
 }

@@ -37,7 +37,8 @@ type PathResult struct {
 
 // ResolvePaths gets one path for each query, with the service's Window of them
 // in flight and no allocation for each. It yields every query's position, from
-// 0, and result, in the order in which they complete.
+// 0, and result, in the order in which they complete. Equal queries that it
+// has read and not yet answered share one request.
 //
 // It reads two windows ahead, so queries must not wait for results. When ctx
 // or the service ends, it fails the queries that it has read and reads no more.
@@ -45,9 +46,10 @@ func (c *Client) ResolvePaths(ctx context.Context, queries iter.Seq[wire.Query[w
 	return func(yield func(int, PathResult) bool) {
 		r := pathResolver{client: c, pipeline: mad.NewPipeline[pendingPath](c.service, mad.PipelineConfig{Policy: *c.general.Policy()})}
 		defer r.pipeline.Close()
+		r.latest = map[pathKey]int{}
 		position := 0
 		for q := range queries {
-			r.submit(position, q)
+			r.add(position, keyOf(&q))
 			position++
 			if r.ended {
 				break // only now, so that a result cut short always has an error
@@ -65,25 +67,53 @@ type pathResolver struct {
 	pipeline *mad.Pipeline[pendingPath]
 	request  [mad.Size]byte
 	ended    bool // no later query can succeed
+
+	// The queries that share a request form a chain in waiting, whose places are used again.
+	latest  map[pathKey]int // the end of each request's chain
+	waiting []waitingQuery
+	free    []int
 }
+
+type waitingQuery struct {
+	position int
+	next     int // a place in waiting, or endOfChain
+}
+
+const endOfChain = -1
 
 // A pendingPath has all that it takes to ask again.
 type pendingPath struct {
-	position int
-	query    wire.Query[wire.PathRecord]
-	to       mad.Addr
+	key   pathKey
+	first int // the start of its chain
+	to    mad.Addr
 }
 
-func (r *pathResolver) submit(position int, q wire.Query[wire.PathRecord]) {
-	RawQuery{Attr: wire.AttrPathRecord, Mask: q.Mask}.put(&r.request, mad.Get, r.client.config.SMKey)
-	q.Record.Put(r.request[dataOffset:])
-	to := r.client.addr()
-	r.pipeline.Submit(to, r.request[:], pendingPath{position, q, to})
+// add enters a query, and sends it unless an equal one is in flight.
+func (r *pathResolver) add(position int, key pathKey) {
+	place := len(r.waiting)
+	if last := len(r.free) - 1; last >= 0 {
+		place, r.free = r.free[last], r.free[:last]
+	} else {
+		r.waiting = append(r.waiting, waitingQuery{})
+	}
+	r.waiting[place] = waitingQuery{position, endOfChain}
+	if previous, inFlight := r.latest[key]; inFlight {
+		r.waiting[previous].next = place
+	} else {
+		r.submit(pendingPath{key: key, first: place})
+	}
+	r.latest[key] = place
+}
+
+func (r *pathResolver) submit(p pendingPath) {
+	RawQuery{Attr: wire.AttrPathRecord, Mask: p.key.mask, Record: p.key.record[:]}.put(&r.request, mad.Get, r.client.config.SMKey)
+	p.to = r.client.addr()
+	r.pipeline.Submit(p.to, r.request[:], p)
 }
 
 // drain yields results until only keep queries are pending. It returns false if yield does.
 func (r *pathResolver) drain(ctx context.Context, keep int, yield func(int, PathResult) bool) bool {
-	for r.pipeline.Len() > keep {
+	for len(r.waiting)-len(r.free) > keep {
 		done, _ := r.pipeline.Next(ctx)
 		var result PathResult
 		if done.Err == nil {
@@ -92,13 +122,17 @@ func (r *pathResolver) drain(ctx context.Context, keep int, yield func(int, Path
 			}
 			done.Response.Release()
 		} else if result.Err = r.client.diagnose(ctx, done.Tag.to, done.Err); result.Err == nil {
-			r.submit(done.Tag.position, done.Tag.query)
+			r.submit(done.Tag)
 			continue
 		} else {
 			r.ended = ctx.Err() != nil || r.client.service.Err() != nil
 		}
-		if !yield(done.Tag.position, result) {
-			return false
+		delete(r.latest, done.Tag.key)
+		for place := done.Tag.first; place != endOfChain; place = r.waiting[place].next {
+			r.free = append(r.free, place)
+			if !yield(r.waiting[place].position, result) {
+				return false
+			}
 		}
 	}
 	return true

@@ -21,6 +21,7 @@ func pathQueries(n int) iter.Seq[wire.Query[wire.PathRecord]] {
 		q := wire.Where(wire.Path.SLID.Is(clientLID), wire.Path.DLID.Is(1))
 		for i := 0; i < n && yield(q); i++ {
 			q.Record.DLID = q.Record.DLID%8 + 1
+			q.Record.ServiceID++ // the SA ignores it, and no two queries share a request
 		}
 	}
 }

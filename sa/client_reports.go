@@ -25,6 +25,7 @@ type reportInbox struct {
 	mu            sync.Mutex
 	subscriptions []*Subscription
 	seen          recentReports
+	loss          error // why notices may have been lost, until the subscriptions are told
 }
 
 // A reportIdentity has the notice too, since a restarted SA uses its TIDs again.
@@ -43,10 +44,39 @@ func (in *reportInbox) attach(service *mad.Service, s *Subscription) (err error)
 			return err
 		}
 	}
+	in.add(s)
+	return nil
+}
+
+func (in *reportInbox) add(s *Subscription) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.subscriptions = append(in.subscriptions, s)
-	return nil
+}
+
+func (in *reportInbox) anyBegun() bool {
+	return slices.ContainsFunc(in.current(), func(s *Subscription) bool { return s.begun.Load() })
+}
+
+// noteLoss keeps the first cause for announceLoss.
+func (in *reportInbox) noteLoss(cause error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.loss == nil {
+		in.loss = cause
+	}
+}
+
+// announceLoss tells the subscriptions of a loss, if one was noted.
+func (in *reportInbox) announceLoss() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, s := range in.subscriptions {
+		if in.loss != nil && s.begun.Load() {
+			s.deliverLoss(in.loss)
+		}
+	}
+	in.loss = nil
 }
 
 func (in *reportInbox) current() []*Subscription {
@@ -65,7 +95,7 @@ func (in *reportInbox) detach(subscriptions ...*Subscription) error {
 			close(s.closed)
 		}
 	}
-	unused := len(in.subscriptions) == 0
+	unused := !slices.ContainsFunc(in.subscriptions, func(s *Subscription) bool { return !s.polls() })
 	in.mu.Unlock()
 	if !unused || in.registration == nil {
 		return nil

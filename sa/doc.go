@@ -8,5 +8,9 @@
 // the client keeps alive, restores when the subnet manager moves or restarts,
 // and undoes on Close.
 //
+// A [Watch] follows ports, groups and links, and a [PathCache] remembers paths.
+// Both say when notices may have been lost and then catch up, and both poll
+// where another agent owns the port's Reports.
+//
 // A [Server] answers, from the [Subnet] that its subnet manager publishes.
 package sa

@@ -33,6 +33,7 @@ func floodPaths(ctx context.Context, _ *sim.Fabric, port mad.Transport) {
 		query := wire.Where(wire.Path.SLID.Is(client.Port().LID), wire.Path.DLID.Is(1))
 		endless := func(yield func(wire.Query[wire.PathRecord]) bool) {
 			for yield(query) {
+				query.Record.ServiceID++ // the SA ignores it, and no two queries share a request
 			}
 		}
 		for range client.ResolvePaths(ctx, endless) {

@@ -30,6 +30,7 @@ func TestQueriesUnderOpenSM(t *testing.T) {
 	t.Run("Counters", h.testCounters)
 	t.Run("CheckFaulty", h.testCheckFaulty)
 	t.Run("Exporter", h.testExporter)
+	t.Run("Watch", func(t *testing.T) { h.testWatch(t, s) }) // last, as it pulls a cable
 }
 
 // The table of all paths takes 128 segments, which is two of the kernel's windows.

@@ -51,6 +51,7 @@ func floodPaths(ctx context.Context, a *cli.App, client *sa.Client, count, lids 
 	queries := func(yield func(wire.Query[wire.PathRecord]) bool) {
 		q := wire.Where(wire.Path.SLID.Is(0), wire.Path.DLID.Is(0))
 		for n := range count {
+			q.Record.ServiceID++ // the SA ignores it, and no two queries share a request
 			if q.Record.DLID, q.Record.SLID = mad.LID(n%lids+1), mad.LID(n/lids%lids+1); !yield(q) {
 				return
 			}
