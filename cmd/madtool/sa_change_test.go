@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -160,12 +162,55 @@ func TestWatchPrintsEachNoticeAtOnce(t *testing.T) {
 	}
 }
 
+func TestWatchPollsBesideTheOwnerOfReports(t *testing.T) {
+	onSharedSubnet(t, func(s sharedSubnet) {
+		owner, poller := s.start("node00001", "watch -o json"), s.start("node00001", "watch -o json")
+		if err := s.fabric.LinkDown("node00006", 1); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(30 * time.Second)
+		s.end(poller, cli.ExitOK, "polling about every 10s")
+		s.end(owner, cli.ExitOK, "Ctrl-C unsubscribes")
+		for b, inferred := range map[*background]bool{owner: false, poller: true} {
+			var lines []string
+			for _, row := range b.trial.jsonRows(t) {
+				lines = append(lines, fmt.Sprintln(row["event"], row["name"], row["inferred"]))
+			}
+			slices.Sort(lines)
+			got := strings.Join(lines, "")
+			if want := fmt.Sprintf("link-state leaf1-1 %v\nport-down node00006 %[1]v\n", inferred); got != want {
+				t.Errorf("got\n%swant\n%s", got, want)
+			}
+		}
+	})
+}
+
+func TestWatchSaysWhenNoticesMayBeLost(t *testing.T) {
+	onSharedSubnet(t, func(s sharedSubnet) {
+		watch := s.start("node00001", "watch group-created -o json")
+		if err := s.fabric.LinkDown("node00001", 1); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		s.run("join --create --keep ff15::abc", cli.ExitOK, "")
+		if err := s.fabric.LinkUp("node00001", 1); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		s.end(watch, cli.ExitPartial, "notices may have been lost")
+		if rows := watch.trial.jsonRows(t); len(rows) != 1 || fmt.Sprintln(rows[0]["gid"], rows[0]["inferred"]) != "ff15::abc true\n" {
+			t.Errorf("got %s", watch.printed())
+		}
+	})
+}
+
 func TestWatchEndsAndRefuses(t *testing.T) {
 	onSharedSubnet(t, func(s sharedSubnet) {
 		s.run("watch up", cli.ExitUsage, "port-up")
 		s.run("watch bad-mkey", cli.ExitFailed, "--sm-key")
 		watch := s.start("node00003", "watch --count 1")
-		s.run("watch", cli.ExitFailed, "another program")
+		s.run("watch link-integrity", cli.ExitFailed, "another program")
+		s.run("watch --interval 1ms", cli.ExitUsage, "at least 1s")
 		s.run("join --create ff15::1", cli.ExitOK, "")
 		synctest.Wait()
 		s.wantRows("subscriptions", 0)

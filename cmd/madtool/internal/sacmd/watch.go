@@ -20,6 +20,11 @@ import (
 	"github.com/madstack/madstack/sa"
 )
 
+const (
+	minPollInterval = time.Second
+	milliseconds    = "2006-01-02T15:04:05.000Z07:00"
+)
+
 var eventNames = map[wire.TrapNumber]string{
 	wire.TrapGIDUp: "port-up", wire.TrapGIDDown: "port-down",
 	wire.TrapGroupCreated: "group-created", wire.TrapGroupDeleted: "group-deleted",
@@ -31,13 +36,14 @@ var eventNames = map[wire.TrapNumber]string{
 
 // An event is a notice, with what it is about.
 type event struct {
-	arrived time.Time
-	trap    wire.TrapNumber
-	encoded []byte
-	lid     mad.LID // zero if the subject has a GID
-	gid     mad.GID
-	port    uint8 // zero if the notice names none
-	name    string
+	inferred bool // from the SA's tables, and not reported by it
+	arrived  time.Time
+	trap     wire.TrapNumber
+	encoded  []byte
+	lid      mad.LID // zero if the subject has a GID
+	gid      mad.GID
+	port     uint8 // zero if the notice names none
+	name     string
 }
 
 func watchCommand(a *cli.App) *cobra.Command {
@@ -46,6 +52,8 @@ func watchCommand(a *cli.App) *cobra.Command {
 		Use:   "watch [EVENT]...",
 		Short: "Print the SA's notices as they come, until Ctrl-C",
 		Long: "Subscribe to the SA's notices, print each as it comes, and unsubscribe at Ctrl-C.\n\n" +
+			"If notices may have been lost, say so and infer what changed from the SA's tables.\n" +
+			"If another program receives the port's notices, poll those tables instead.\n\n" +
 			"An EVENT is a trap number or one of these. With none, all are watched.\n  " + strings.Join(names, "\n  "),
 		Example: `  madtool sa watch
   madtool sa watch port-up port-down -o jsonl
@@ -53,7 +61,11 @@ func watchCommand(a *cli.App) *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp),
 	}
 	count := cmd.Flags().Uint("count", 0, "exit after `N` notices")
+	interval := cmd.Flags().Duration("interval", 0, "when polling, read the tables at least once in this `TIME` (default 10s, or more on a large subnet)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("interval") && *interval < minPollInterval {
+			return cli.Usagef("--interval must be at least %v, as each poll reads whole tables", minPollInterval)
+		}
 		traps := make([]wire.TrapNumber, len(args))
 		for i, arg := range args {
 			var ok bool
@@ -62,7 +74,9 @@ func watchCommand(a *cli.App) *cobra.Command {
 			}
 		}
 		ctx := cmd.Context()
-		return withSAUndone(ctx, a, false, func(t *cli.Target, client *sa.Client) error { return watch(ctx, a, t, client, traps, *count) })
+		return withSAUndone(ctx, a, false, func(t *cli.Target, client *sa.Client) error {
+			return watch(ctx, a, t, client, sa.WatchConfig{Traps: traps, Interval: *interval}, *count)
+		})
 	}
 	return cmd
 }
@@ -77,11 +91,11 @@ func parseEvent(text string) (wire.TrapNumber, bool) {
 	return wire.TrapNumber(number), err == nil
 }
 
-func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, traps []wire.TrapNumber, count uint) error {
-	subscription, err := client.Subscribe(ctx, traps...)
+func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, config sa.WatchConfig, count uint) error {
+	source, err := client.Watch(ctx, config)
 	if err != nil {
 		isSecurity := func(trap wire.TrapNumber) bool { return trap >= wire.TrapBadMKey && trap <= wire.TrapSwitchBadPKey }
-		if a.Options.SMKey == 0 && isRefusal(err) && slices.ContainsFunc(traps, isSecurity) {
+		if a.Options.SMKey == 0 && isRefusal(err) && slices.ContainsFunc(config.Traps, isSecurity) {
 			return fmt.Errorf("%w; notices of bad keys %s", err, needKey)
 		}
 		return err
@@ -91,37 +105,42 @@ func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, tr
 	if err != nil {
 		return err
 	}
-	a.Notef("watching; Ctrl-C unsubscribes")
-	w := watcher{app: a, subscription: subscription, nodes: nodes}
-	if _, err := cli.PrintRows(a, eventLayout(), w.events(ctx, count)); err != nil || !w.lostSome {
+	if source.Polls() {
+		a.Notef("watching by polling about every %v, as another program receives this port's notices; "+
+			"only port-up, port-down, group-created, group-deleted and link-state can be seen; Ctrl-C ends it", source.Interval().Round(time.Second))
+	} else {
+		a.Notef("watching; Ctrl-C unsubscribes")
+	}
+	w := watcher{app: a, source: source, nodes: nodes}
+	if _, err := cli.PrintRows(a, eventLayout(), w.events(ctx, count)); err != nil || w.loss == nil {
 		return err
 	}
-	return cli.WithStatus(cli.ExitPartial, errors.New("the output is incomplete: it was read too slowly"))
+	return cli.WithStatus(cli.ExitPartial, fmt.Errorf("the output may be incomplete: %w", w.loss))
 }
 
 type watcher struct {
-	app          *cli.App
-	subscription *sa.Subscription
-	nodes        *nodeTable
-	lostSome     bool
+	app    *cli.App
+	source *sa.Watch
+	nodes  *nodeTable
+	loss   error // the latest
 }
 
 // events yields count events, or with 0 any number, and ends without an error at Ctrl-C.
 func (w *watcher) events(ctx context.Context, count uint) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
 		for seen := uint(0); count == 0 || seen < count; {
-			notice, err := w.subscription.Next(ctx)
+			next, err := w.source.Next(ctx)
 			switch {
 			case errors.Is(err, sa.ErrNoticesLost):
-				w.lostSome = true
-				w.app.Notef("%v", err)
+				w.loss = err
+				w.app.Notef("%s: %v", time.Now().Format(milliseconds), err)
 			case err != nil:
 				if ctx.Err() == nil {
 					yield(event{}, err)
 				}
 				return
 			default:
-				if seen++; !yield(w.describe(ctx, notice), nil) {
+				if seen++; !yield(w.describe(ctx, next), nil) {
 					return
 				}
 			}
@@ -129,8 +148,9 @@ func (w *watcher) events(ctx context.Context, count uint) iter.Seq2[event, error
 	}
 }
 
-func (w *watcher) describe(ctx context.Context, notice wire.Notice) event {
-	e := event{arrived: time.Now(), trap: notice.Trap, encoded: make([]byte, notice.Size()), lid: notice.IssuerLID}
+func (w *watcher) describe(ctx context.Context, next sa.Event) event {
+	notice := next.Notice
+	e := event{inferred: next.Inferred, arrived: time.Now(), trap: notice.Trap, encoded: make([]byte, notice.Size()), lid: notice.IssuerLID}
 	notice.Put(e.encoded)
 	switch details := notice.Details().(type) {
 	case *wire.GIDDetails:
@@ -153,7 +173,6 @@ func (w *watcher) describe(ctx context.Context, notice wire.Notice) event {
 }
 
 func eventLayout() output.Layout[event] {
-	const milliseconds = "2006-01-02T15:04:05.000Z07:00"
 	layout := output.Layout[event]{Live: true, Columns: []output.Column[event]{
 		output.Text("time", func(e event) string { return e.arrived.Format(milliseconds) }),
 		output.Text("event", func(e event) string { return eventNames[e.trap] }),
@@ -172,7 +191,8 @@ func eventLayout() output.Layout[event] {
 			Name: c.Name, Kind: c.Kind, Append: func(dst []byte, e event) []byte { return c.Append(dst, e.encoded) },
 		})
 	}
-	layout.Brief = layout.Pick("time", "trap", "event", "lid", "port", "gid", "name")
+	layout.Columns = append(layout.Columns, output.Bool("inferred", func(e event) bool { return e.inferred }))
+	layout.Brief = layout.Pick("time", "trap", "event", "lid", "port", "gid", "name", "inferred")
 	return layout
 }
 
