@@ -91,7 +91,7 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 
 func TestTheLibraryPageQuotesCodeThatRuns(t *testing.T) {
 	var source string
-	for _, path := range []string{"example_test.go", "leak_test.go", "../cmd/madgen/testdata/fans/fan.go", "../cmd/madgen/testdata/fans/read.go"} {
+	for _, path := range []string{"example_test.go", "leak_test.go", "watch_test.go", "../cmd/madgen/testdata/fans/fan.go", "../cmd/madgen/testdata/fans/read.go"} {
 		source += strings.ReplaceAll(read(t, path), "\t", "")
 	}
 	blocks := captures(goBlock, read(t, "library.md"))
