@@ -1,10 +1,10 @@
-// Package sm is a small subnet manager. It sweeps a subnet by directed route,
-// gives its ports LIDs, programs balanced shortest routes, activates the links
-// and serves the SA. It sweeps again after a trap or [Config.SweepInterval], and
-// routes multicast groups as ports join them. It stands by while another manager
-// is master, and takes over when that one stops answering.
+// Package sm is a subnet manager. One loop reads the subnet by directed route, gives
+// its ports LIDs, routes it, audits the routes, writes what differs and updates the SA.
+// It sweeps again after a trap or [Config.SweepInterval], and routes multicast groups
+// as ports join them. It stands by while another manager is master, and takes over
+// when that one stops answering.
 //
-// Shortest routes can form credit loops in a fabric that is not a fat tree.
+// A [Config] can replace its routing engine and its policies for LIDs and partitions.
 // It has run on simulators only, never on real hardware.
 package sm
 
