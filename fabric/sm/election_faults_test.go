@@ -111,6 +111,22 @@ func TestAPausedMasterWritesNothingBesideItsSuccessor(t *testing.T) {
 	})
 }
 
+// injectFault pauses u, sets its loss, or changes a cable of the chain, and then lets time pass.
+func (l lab) injectFault(random *rand.Rand, u *unreliable, longest time.Duration) {
+	cable, d := uint8(2+random.IntN(2)), time.Duration(random.Int64N(int64(longest)))
+	switch random.IntN(4) {
+	case 0:
+		u.pause(d)
+	case 1:
+		u.lose(random.Float64())
+	case 2:
+		must(0, l.LinkDown("s2", cable))
+	case 3:
+		must(0, l.LinkUp("s2", cable))
+	}
+	time.Sleep(d / 2)
+}
+
 func TestManagersSettleAfterPausesLossAndCuts(t *testing.T) {
 	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -128,18 +144,7 @@ func TestManagersSettleAfterPausesLossAndCuts(t *testing.T) {
 					managers = append(managers, l.unreliable(host, seed, sm.Config{Priority: uint8(priority), TakeoverAfter: patience}))
 				}
 				for range 8 {
-					u, cable, d := managers[random.IntN(3)], uint8(2+random.IntN(2)), time.Duration(random.Int64N(int64(2*patience)))
-					switch random.IntN(4) {
-					case 0:
-						u.pause(d)
-					case 1:
-						u.lose(random.Float64())
-					case 2:
-						must(0, l.LinkDown("s2", cable))
-					case 3:
-						must(0, l.LinkUp("s2", cable))
-					}
-					time.Sleep(d / 2)
+					l.injectFault(random, managers[random.IntN(3)], 2*patience)
 				}
 				for _, u := range managers {
 					u.lose(0)
