@@ -31,7 +31,7 @@ func (m *Manager) readLightly(ctx context.Context, last *subnet, w *work) (readi
 		return reading{}, errNeedsFullSweep
 	}
 	l := lightSweep{
-		reading: last.reading.clone(), batch: newBatch(ctx, m.client, m.config.Window),
+		reading: last.clone(), batch: newBatch(ctx, m.client, m.config.Window),
 		doubted: map[*snapshot.Node]bool{}, changed: map[*snapshot.Port]bool{},
 	}
 	for _, trap := range w.traps {
