@@ -108,7 +108,10 @@ func TestResolvePathsSharesARequestAmongEqualQueries(t *testing.T) {
 		port, client := b.tapped(t)
 		answers := map[int]int{}
 		for i, r := range client.ResolvePaths(t.Context(), func(yield func(wire.Query[wire.PathRecord]) bool) {
-			for i := 0; i < 100 && yield(wire.Where(pathTo(mad.LID(i%5+1))...)); i++ {
+			for i := range 100 {
+				if !yield(wire.Where(pathTo(mad.LID(i%5 + 1))...)) {
+					return
+				}
 			}
 		}) {
 			if answers[i]++; i%5 == 4 && !errors.Is(r.Err, sa.StatusNoRecords) || i%5 < 4 && r.Path.DLID != mad.LID(i%5+1) || answers[i] > 1 {

@@ -31,7 +31,7 @@ func SM(a *cli.App) *cobra.Command {
 It reads OpenSM's files, and SIGHUP makes it read them again. It has no QoS,
 and has run on simulators only: see docs/subnet-manager.md.`,
 		Example: `  madtool --ibsim lab sm
-  madtool --sim demo sm --partitions partitions.conf
+  madtool --ibsim lab sm --partitions partitions.conf
   madtool sm --real-hardware --config /etc/opensm/opensm.conf --state-dir /var/cache/opensm`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
