@@ -119,6 +119,8 @@ type auditor struct {
 	faults faultSet
 	// verdicts has, for each origin, what became of its routes to the current destination.
 	verdicts []verdict
+	// allArrived means that the verdicts are all empty.
+	allArrived bool
 }
 
 // A verdict sums up the routes from one origin to the LIDs of one destination.
@@ -131,19 +133,26 @@ func newAuditor(s *snapshot.Snapshot, config AuditConfig) *auditor {
 	g := newRouteGraph(s, config)
 	return &auditor{
 		routeGraph: g,
-		tree:       routeTree{routeGraph: g, visits: make([]visit, len(g.switches))},
-		faults:     faultSet{byKey: map[faultKey]*fault{}},
-		verdicts:   make([]verdict, len(g.origins)),
+		tree: routeTree{
+			routeGraph: g, columns: routeColumns{switches: g.switches},
+			visits: make([]visit, len(g.switches)), outcomes: make([]outcome, len(g.origins)),
+		},
+		faults:   faultSet{byKey: map[faultKey]*fault{}},
+		verdicts: make([]verdict, len(g.origins)),
 	}
 }
 
 // auditEnd judges every pair that ends at one port.
 func (a *auditor) auditEnd(dest int) {
 	port := a.ends[dest].port
+	a.allArrived = true
 	for i := range 1 << port.LMC {
 		if lid := port.LID + mad.LID(i); i == 0 || lid.IsUnicast() && port.LID != 0 {
 			a.auditLID(dest, lid)
 		}
+	}
+	if a.allArrived {
+		return
 	}
 	for i := range a.verdicts {
 		v := &a.verdicts[i]
@@ -164,8 +173,9 @@ func (a *auditor) auditLID(dest int, lid mad.LID) {
 		case o.why == stopArrived:
 			a.audit.MaxHops = max(a.audit.MaxHops, int(o.hops))
 		case o.why.unread():
-			v.unread = true
+			v.unread, a.allArrived = true, false
 		case o.why.broken():
+			a.allArrived = false
 			if f := a.faultOf(o, i, dest, lid); !slices.Contains(v.faults, f) {
 				v.faults = append(v.faults, f)
 				f.add(i, dest, a.senders(i, dest))

@@ -13,6 +13,8 @@ type routeGraph struct {
 	s        *snapshot.Snapshot
 	switches []routeSwitch
 	channels []channel
+	// onward has, by channel, the switch to which it carries data, or -1. It is kept apart to fit the cache.
+	onward []int32
 	// ends is in the order of LIDs, so that successive trees read neighbouring entries.
 	ends    []routeEnd
 	origins []origin
@@ -82,6 +84,12 @@ func newRouteGraph(s *snapshot.Snapshot, config AuditConfig) *routeGraph {
 	for _, sw := range g.switches {
 		for number := range sw.node.Ports {
 			g.channels = append(g.channels, g.newChannel(&sw.node.Ports[number], switchOf))
+		}
+	}
+	g.onward = slices.Repeat([]int32{-1}, channels)
+	for i := range g.channels {
+		if c := &g.channels[i]; c.why == stopNone {
+			g.onward[i] = c.next
 		}
 	}
 	g.groupEnds(g.chooseEnds(config), switchOf)

@@ -11,7 +11,12 @@ import (
 // a route that meets an earlier one shares the rest, and no switch is visited twice.
 type routeTree struct {
 	*routeGraph
+	columns routeColumns
+
 	generation uint32
+	dest       *snapshot.Port
+	lid        mad.LID
+	exits      []int32 // by switch
 	visits     []visit // by switch
 	// order has the visited switches, each after the one to which it sends.
 	order    []int32
@@ -23,7 +28,7 @@ type visit struct {
 	generation uint32
 	out        int32 // the channel by which it sends
 	senders    int32 // adapters whose routes pass it
-	outcome          // zero while the walk that found it goes on
+	outcome          // zero until the end of its route is found
 }
 
 // An outcome is how a route ends.
@@ -36,8 +41,8 @@ type outcome struct {
 // grow follows a LID of dest from every origin. It returns their outcomes, which last until the next call.
 func (t *routeTree) grow(dest int, lid mad.LID) []outcome {
 	t.generation++
-	t.order, t.outcomes = t.order[:0], t.outcomes[:0]
-	port, destWhy := t.ends[dest].port, t.origins[t.ends[dest].origin].why
+	t.dest, t.lid, t.exits, t.order = t.ends[dest].port, lid, t.columns.of(lid), t.order[:0]
+	destWhy := t.origins[t.ends[dest].origin].why
 	for i := range t.origins {
 		from, o := &t.origins[i], outcome{at: -1}
 		switch senders := t.senders(i, dest); {
@@ -46,47 +51,46 @@ func (t *routeTree) grow(dest int, lid mad.LID) []outcome {
 			o.why = destWhy
 		case from.why != stopNone:
 			o.why = from.why
-		case from.peer == port:
+		case from.peer == t.dest:
 			o.why, o.hops = stopArrived, 1
 		case from.peer != nil:
 			o.why = stopWrongPort
 		default:
-			if o = t.walk(from.start, port, lid); from.adapter {
+			v := &t.visits[from.start]
+			if o = v.outcome; v.generation != t.generation {
+				o = t.join(from.start)
+			}
+			if from.adapter {
 				o.hops++
-				t.visits[from.start].senders += int32(senders)
+				v.senders += int32(senders)
 			}
 		}
-		t.outcomes = append(t.outcomes, o)
+		t.outcomes[i] = o
 	}
 	return t.outcomes
 }
 
-// walk follows a LID from a switch until the route stops or joins the tree.
-func (t *routeTree) walk(start int32, dest *snapshot.Port, lid mad.LID) outcome {
+// join adds a switch that the tree lacks, and the rest of its route. It returns the outcome of that route.
+func (t *routeTree) join(at int32) outcome {
+	v, out := &t.visits[at], t.exits[at]
+	*v = visit{generation: t.generation, out: out}
 	var o outcome
-	known := len(t.order)
-	for at := start; o.why == stopNone; {
-		v := &t.visits[at]
-		if v.generation == t.generation {
-			if o = v.outcome; o.why == stopNone {
-				o = outcome{why: stopLoop, at: v.out}
-			}
-			break
+	switch next := t.onward[out]; {
+	case next < 0:
+		_, o.why = t.step(at, t.dest, t.lid)
+		if o.at = out; out == t.switches[at].first {
+			o.hops-- // port 0 has no cable
 		}
-		out, why := t.step(at, dest, lid)
-		*v = visit{generation: t.generation, out: out}
-		t.order = append(t.order, at)
-		o, at = outcome{why: why, at: out}, t.channels[out].next
+	case t.visits[next].generation != t.generation:
+		o = t.join(next)
+	case t.visits[next].why == stopNone:
+		o = outcome{why: stopLoop, at: t.visits[next].out}
+	default:
+		o = t.visits[next].outcome
 	}
-	slices.Reverse(t.order[known:])
-	for _, at := range t.order[known:] {
-		v := &t.visits[at]
-		if v.out != t.switches[at].first { // port 0 has no cable
-			o.hops++
-		}
-		v.outcome = o
-	}
-	return t.visits[start].outcome
+	o.hops++
+	v.outcome, t.order = o, append(t.order, at)
+	return o
 }
 
 // carry sends the adapters' traffic down the tree. It records which channels
