@@ -24,7 +24,13 @@ var (
 // With an error it returns the ports so far. The error names the node at which the
 // route stops, and wraps [qp0.ErrLoop], [qp0.ErrDeadEnd], [ErrNotActive] or [ErrNotRead].
 func Follow(s *snapshot.Snapshot, from *snapshot.Port, to mad.LID) ([]*snapshot.Port, error) {
-	var route []*snapshot.Port
+	// This function is inlined, so a short route that the caller does not keep stays on its stack.
+	const shortRoute = 8
+	return follow(make([]*snapshot.Port, 0, shortRoute), s, from, to)
+}
+
+// follow builds the route in an empty slice.
+func follow(route []*snapshot.Port, s *snapshot.Snapshot, from *snapshot.Port, to mad.LID) ([]*snapshot.Port, error) {
 	for at := from.EndPort(); ; at = route[len(route)-1].Peer.EndPort() {
 		exit, why := at, stopNone
 		switch {

@@ -11,6 +11,9 @@ import (
 	"github.com/madstack/madstack/sa"
 )
 
+// usualCrossed is room for the ports of all but the longest routes. Being constant, it comes from the stack.
+const usualCrossed = 20
+
 // Route implements [sa.Subnet].
 func (v *Subnet) Route(from, to mad.LID) (sa.Route, bool) {
 	route, exists, _ := v.Follow(from, to)
@@ -34,7 +37,7 @@ func (v *Subnet) Follow(from, to mad.LID) (_ sa.Route, exists bool, _ error) {
 			return sa.Route{}, false, nil //nolint:nilerr // a loop or a dead end is an answer: there is no route
 		}
 	}
-	crossed := make([]*snapshot.Port, 0, 2*len(exits)+3)
+	crossed := make([]*snapshot.Port, 0, usualCrossed)
 	crossed = append(crossed, source, target)
 	if source.Peer != nil {
 		crossed = append(crossed, source.Peer) // which limits even a port's path to itself
