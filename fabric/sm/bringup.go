@@ -123,6 +123,7 @@ func (m *Manager) configure(ctx context.Context, found reading) (failed []snapsh
 	} else if len(p.failures) > 0 {
 		return p.failures, nil
 	}
+	m.election.configured()
 	m.memory.settled, m.memory.routed, m.stale = true, refusal == nil, false
 	m.announce(ctx, m.newSubnet(found, p.multicast), p.sent > 0)
 	m.rememberLIDs(ctx, found.Snapshot)

@@ -121,6 +121,8 @@ func (e *election) countSent(smps uint32) {
 
 func (e *election) beginSweep() { e.step(e.machine.BeginSweep) }
 
+func (e *election) configured() { e.step(e.machine.Configured) }
+
 // checkWrite is called before each SMP that changes the subnet.
 func (e *election) checkWrite() error {
 	var may bool

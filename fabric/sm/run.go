@@ -15,7 +15,7 @@ import (
 //   - mayConfigure, after each reading and before any write, says whether to go on, and lists the managers.
 //   - isMaster.
 //
-// It also calls the election's beginSweep before it reads, and its checkWrite before each write.
+// It also calls the election's beginSweep before it reads, checkWrite before each write, and configured after the last.
 // The election in turn may call requestSweep from anywhere, and from those methods distrust and stepDown.
 
 const (

@@ -129,7 +129,7 @@ type Machine struct {
 	outdated  bool // something has happened that the sweep under way may have missed
 	checked   bool // a sweep has found this master alone, and nothing has put that in doubt
 	disturbed bool // another master may have written since the last verdict to configure
-	inCharge  bool // at the last poll, the local port had its own LID as SM LID
+	inCharge  bool // when last polled or written, the local port had its own LID as SM LID
 	heldBack  bool // it has reported that it writes nothing, and not yet the end of that
 
 	offering       bool      // a handover is on its way

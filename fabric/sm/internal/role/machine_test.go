@@ -224,3 +224,12 @@ func TestMasterRepairsWhatAnUnseenRivalWrote(t *testing.T) {
 		t.Error("it overlooks the new SM LID")
 	}
 }
+
+func TestMasterNoticesARivalThatWroteBeforeItsFirstPoll(t *testing.T) {
+	r := in(wire.SMMaster)
+	r.sweep(role.Peer{GUID: worse})
+	r.Configured(r.now)
+	if r.PolledPort(r.now, false); r.MayWrite(r.now) || !r.TakeOutput().Sweep || !r.sweep().Disturbed {
+		t.Error("it overlooks the new SM LID")
+	}
+}

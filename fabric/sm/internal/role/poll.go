@@ -56,6 +56,13 @@ func (m *Machine) Polled(now time.Time, info wire.SMInfo) {
 	}
 }
 
+// Configured is called once the master has given the local port its own LID as SM LID.
+// A rival may replace that before any poll has seen it.
+func (m *Machine) Configured(now time.Time) {
+	m.advance(now)
+	m.inCharge = true
+}
+
 // PolledPort takes whether the local port's SM LID is its own. If that ends, another
 // master has been at work, even one that never answered a poll and is gone by now.
 func (m *Machine) PolledPort(now time.Time, inCharge bool) {

@@ -128,6 +128,7 @@ func (w *world) act(h *host, found []*host, verdict role.Verdict) {
 			for _, o := range append(w.neighbours(h), h) {
 				o.smLID = h
 			}
+			h.Configured(w.now)
 		}
 	}
 }
