@@ -6,7 +6,7 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// A WorkID is the caller's name for a send or a receive. It need not be unique.
+// A WorkID is the caller's name for a piece of work. It need not be unique.
 type WorkID uint64
 
 // An Op is a kind of work.
@@ -16,15 +16,24 @@ type Op uint8
 const (
 	OpSend Op = iota + 1
 	OpRecv
+	OpWrite     // an RDMA write
+	OpRead      // an RDMA read
+	OpRecvWrite // a receive that a peer's [QP.PostWriteImmediate] consumed
 )
 
-// String returns "send" or "receive".
+// String returns a name such as "send" or "RDMA read".
 func (o Op) String() string {
 	switch o {
 	case OpSend:
 		return "send"
 	case OpRecv:
 		return "receive"
+	case OpWrite:
+		return "RDMA write"
+	case OpRead:
+		return "RDMA read"
+	case OpRecvWrite:
+		return "receive of an RDMA write"
 	}
 	return fmt.Sprintf("operation %d", uint8(o))
 }
@@ -33,7 +42,7 @@ func (o Op) String() string {
 // an error, which [errors.Is] and [errors.As] find in [Completion.Err].
 type Status uint8
 
-// The ways in which sends and receives end.
+// The ways in which work ends.
 const (
 	StatusSuccess              Status = 0
 	StatusLocalLength          Status = 1
@@ -54,7 +63,7 @@ var statusText = map[Status]string{
 	StatusLocalProtection:      "buffer is not in a region of the QP's PD",
 	StatusFlushed:              "flushed: the QP is in the error state",
 	StatusRemoteInvalidRequest: "peer found the request invalid or too long",
-	StatusRemoteAccess:         "peer refused access",
+	StatusRemoteAccess:         "peer refused access: wrong key, range outside the region, or access that the region does not allow",
 	StatusRemoteOperation:      "peer could not complete the operation",
 	StatusRetryExceeded:        "retries exceeded: the peer does not answer",
 	StatusRNRRetryExceeded:     "RNR retries exceeded: the peer has no receive posted",
@@ -68,14 +77,17 @@ func (s Status) Error() string {
 	return fmt.Sprintf("completion status %d", uint8(s))
 }
 
-// A Completion reports the end of one send or receive. ID, QP and Op are right
-// whatever the status.
+// A Completion reports the end of one piece of work. ID, QP and Op are right
+// whatever the status, and a receive that failed is always an [OpRecv].
 type Completion struct {
 	ID     WorkID
 	QP     mad.QPN
 	Op     Op
 	Status Status
-	Length int // bytes sent or received; zero on failure
+	Length int // bytes moved; zero on failure
+	// Immediate is the value that the peer sent, if this is a receive that HasImmediate.
+	Immediate    uint32
+	HasImmediate bool
 }
 
 // Err returns nil if the work succeeded, or else an error that wraps its [Status].

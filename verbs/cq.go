@@ -3,6 +3,9 @@ package verbs
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
+
+	"github.com/madstack/madstack/verbs/internal/fifo"
 )
 
 // A CQ is a completion queue, which any number of QPs may share. It cannot
@@ -13,9 +16,10 @@ type CQ struct {
 	channel *Channel
 	size    int
 
-	posters map[WorkID]*QP // of the work that the device holds, by token
-	ready   []Completion   // taken from the device, not yet collected
-	wake    chan struct{}  // nil unless someone has gone to sleep
+	posters map[WorkID]*QP         // of the work that the device holds, by token
+	ready   fifo.Queue[Completion] // taken from the device, not yet collected
+	waiters atomic.Int32
+	wake    chan struct{} // holds a token when a waiter should look again
 }
 
 // NewCQ makes a CQ with room for size completions: the sum of the depths of the
@@ -41,7 +45,7 @@ func (c *Context) NewCQ(size int, channel *Channel) (*CQ, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create CQ of %d entries: %w", size, err)
 	}
-	cq := &CQ{handle: handle, channel: channel, size: size, posters: map[WorkID]*QP{}}
+	cq := &CQ{handle: handle, channel: channel, size: size, posters: map[WorkID]*QP{}, wake: make(chan struct{}, 1)}
 	c.add(&cq.resource, kindCQ, "CQ", cq.teardown, uses...)
 	if channel != nil {
 		channel.cqs[handle] = cq
@@ -72,6 +76,8 @@ func (cq *CQ) Poll() (completion Completion, ok bool, err error) {
 // failed is a completion like any other: see [Completion.Err]. When Wait itself
 // returns an error, such as ctx's or [ErrClosed], it has consumed nothing.
 func (cq *CQ) Wait(ctx context.Context) (Completion, error) {
+	cq.waiters.Add(1)
+	defer cq.leave()
 	for ctx.Err() == nil {
 		completion, wake, err := cq.takeOrArm()
 		if wake == nil {
@@ -105,16 +111,25 @@ func (cq *CQ) takeOrArm() (Completion, <-chan struct{}, error) {
 	if completion, ok, err := cq.take(); ok || err != nil {
 		return completion, nil, err
 	}
-	if cq.wake == nil {
-		cq.wake = make(chan struct{})
+	select {
+	case <-cq.wake: // left by work that has been collected since
+	default:
 	}
 	return Completion{}, cq.wake, nil
 }
 
+// wakeAll wakes one waiter, which either finds nothing and arms the CQ for all
+// of them, or leaves and so wakes the next.
 func (cq *CQ) wakeAll() {
-	if cq.wake != nil {
-		close(cq.wake)
-		cq.wake = nil
+	select {
+	case cq.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (cq *CQ) leave() {
+	if cq.waiters.Add(-1) > 0 {
+		cq.wakeAll()
 	}
 }
 
@@ -122,18 +137,12 @@ func (cq *CQ) take() (Completion, bool, error) {
 	if err := cq.usable(); err != nil {
 		return Completion{}, false, err
 	}
-	for len(cq.ready) == 0 {
+	for cq.ready.Len() == 0 {
 		if ok, err := cq.reap(); !ok || err != nil {
 			return Completion{}, false, err
 		}
 	}
-	completion := cq.ready[0]
-	if len(cq.ready) == 1 {
-		cq.ready = cq.ready[:0] // keeps the array, so the usual path does not allocate
-	} else {
-		cq.ready = cq.ready[1:]
-	}
-	return completion, true, nil
+	return cq.ready.Pop(), true, nil
 }
 
 // reap moves one completion from the device to ready, if the device has one.
@@ -146,7 +155,7 @@ func (cq *CQ) reap() (bool, error) {
 	if qp == nil {
 		return true, nil // a late flush of work that Reset or Close has completed
 	}
-	qp.complete(raw.ID, raw.Status, raw.Length)
+	qp.complete(raw)
 	if raw.Status != StatusSuccess {
 		return true, qp.fail()
 	}

@@ -4,7 +4,7 @@
 // It runs over a [Device] from a provider: package ibverbs for an adapter, or
 // package memory for tests. On either it promises three things.
 //
-//   - Each send or receive that was posted completes exactly once, even if its
+//   - Each send, receive, read or write that was posted completes exactly once, even if its
 //     QP is reset or closed first, for as long as its CQ is open.
 //   - [CQ.Wait] returns one completion or an error. Arming the CQ, and reading
 //     and acknowledging its events, are not the caller's business.

@@ -42,8 +42,8 @@ func (pd *PD) NewQP(config QPConfig) (*QP, error) {
 	}
 	qp := &QP{
 		pd: pd, handle: handle, number: number, pending: map[WorkID]posted{},
-		send: workQueue{op: OpSend, cq: config.SendCQ, depth: config.MaxSend},
-		recv: workQueue{op: OpRecv, cq: config.RecvCQ, depth: config.MaxRecv},
+		send: workQueue{cq: config.SendCQ, depth: config.MaxSend},
+		recv: workQueue{cq: config.RecvCQ, depth: config.MaxRecv},
 	}
 	c.add(&qp.resource, kindQP, "QP", qp.teardown, &pd.resource, &config.SendCQ.resource, &config.RecvCQ.resource)
 	qp.name = fmt.Sprintf("QP %d", number)
@@ -94,7 +94,12 @@ func (qp *QP) Init(attrs cm.InitAttrs) error {
 
 // Connect takes the QP from RESET or INIT to RTS, and suits [cm.Params.Prepare].
 // After Init, attrs.Init may be left zero.
+//
+// An InitiatorDepth or ResponderResources of zero counts as 1, because a read
+// on a QP with no depth would wait for ever.
 func (qp *QP) Connect(attrs cm.QPAttrs) error {
+	attrs.RTS.InitiatorDepth = max(attrs.RTS.InitiatorDepth, 1)
+	attrs.RTR.ResponderResources = max(attrs.RTR.ResponderResources, 1)
 	return qp.locked(func() error {
 		if qp.state != StateReset && qp.state != StateInit {
 			return qp.wrongState("Connect", "Reset")

@@ -8,7 +8,6 @@ import (
 
 // A workQueue is one direction of a QP.
 type workQueue struct {
-	op          Op
 	cq          *CQ
 	depth, used int
 }
@@ -17,6 +16,7 @@ type workQueue struct {
 // never reused, because a failed completion tells nothing else reliably.
 type posted struct {
 	id     WorkID
+	op     Op
 	queue  *workQueue
 	region *Region
 	length int
@@ -26,11 +26,16 @@ type posted struct {
 // completion. The QP must have been connected; if it has failed, the send is
 // flushed. Work that is refused with an error has no completion.
 func (qp *QP) PostSend(id WorkID, region *Region, offset, length int) error {
+	return qp.request("PostSend", region, Request{Work: Work{ID: id, Offset: offset, Length: length}, Op: OpSend})
+}
+
+// request posts to the send queue for the method named call.
+func (qp *QP) request(call string, region *Region, request Request) error {
 	return qp.locked(func() error {
 		if qp.state != StateRTS && qp.state != StateError {
-			return qp.wrongState("PostSend", "Connect")
+			return qp.wrongState(call, "Connect")
 		}
-		return qp.post(posted{id, &qp.send, region, length}, offset, qp.owner.device.PostSend)
+		return qp.post(&qp.send, region, request)
 	})
 }
 
@@ -48,25 +53,43 @@ func (qp *QP) PostRecv(id WorkID, region *Region, offset, length int) error {
 		case StateError:
 			return qp.wrongState("PostRecv", "Reset")
 		}
-		return qp.post(posted{id, &qp.recv, region, length}, offset, qp.owner.device.PostRecv)
+		return qp.post(&qp.recv, region, Request{Work: Work{ID: id, Offset: offset, Length: length}, Op: OpRecv})
 	})
 }
 
-func (qp *QP) post(work posted, offset int, submit func(QPHandle, Work) error) error {
+// post takes a request with the caller's ID, and gives it its token and region.
+func (qp *QP) post(queue *workQueue, region *Region, request Request) error {
+	work := posted{request.ID, request.Op, queue, region, request.Length}
 	qp.owner.lastToken++
 	token := qp.owner.lastToken
-	err := qp.admit(work, offset)
+	err := qp.admit(work, request.Offset)
 	if err == nil {
-		err = submit(qp.handle, Work{token, work.region.info.Handle, offset, work.length})
+		request.ID, request.Region = token, region.info.Handle
+		err = qp.submit(request)
 	}
 	if err != nil {
-		return fmt.Errorf("post %v %d on %s: %w", work.queue.op, work.id, qp.name, err)
+		return fmt.Errorf("post %v %d on %s: %w", work.op, work.id, qp.name, err)
 	}
 	qp.pending[token] = work
 	work.queue.used++
 	work.queue.cq.posters[token] = qp
 	work.region.retain(&qp.resource)
 	return nil
+}
+
+func (qp *QP) submit(request Request) error {
+	device := qp.owner.device
+	switch {
+	case request.Op == OpRecv:
+		return device.PostRecv(qp.handle, request.Work)
+	case request.Op == OpSend && !request.HasImmediate:
+		return device.PostSend(qp.handle, request.Work)
+	}
+	oneSided, ok := device.(OneSidedDevice)
+	if !ok {
+		return errNotOneSided
+	}
+	return oneSided.PostRequest(qp.handle, request)
 }
 
 func (qp *QP) admit(work posted, offset int) error {
@@ -86,14 +109,15 @@ func (qp *QP) admit(work posted, offset int) error {
 		return fmt.Errorf("%d bytes are over a message's limit of %d", work.length, maxCount)
 	case queue.used == queue.depth:
 		return fmt.Errorf("%w: its depth is %d", ErrQueueFull, queue.depth)
-	case len(cq.posters)+len(cq.ready) == cq.size:
+	case len(cq.posters)+cq.ready.Len() == cq.size:
 		return fmt.Errorf("%w: all %d entries of %s are spoken for", ErrQueueFull, cq.size, cq.name)
 	}
 	return nil
 }
 
-// complete is the one place where posted work ends.
-func (qp *QP) complete(token WorkID, status Status, received int) {
+// complete is the one place where posted work ends. The ID of raw is a token.
+func (qp *QP) complete(raw Completion) {
+	token := raw.ID
 	work := qp.pending[token]
 	cq := work.queue.cq
 	delete(qp.pending, token)
@@ -101,14 +125,18 @@ func (qp *QP) complete(token WorkID, status Status, received int) {
 	work.queue.used--
 	work.region.release(&qp.resource)
 
-	completion := Completion{ID: work.id, QP: qp.number, Op: work.queue.op, Status: status}
-	if status == StatusSuccess {
-		completion.Length = work.length
-		if completion.Op == OpRecv {
-			completion.Length = received
+	completion := Completion{ID: work.id, QP: qp.number, Op: work.op, Status: raw.Status}
+	switch {
+	case raw.Status != StatusSuccess:
+	case work.op == OpRecv:
+		completion.Length, completion.Immediate, completion.HasImmediate = raw.Length, raw.Immediate, raw.HasImmediate
+		if raw.Op == OpRecvWrite {
+			completion.Op = OpRecvWrite
 		}
+	default:
+		completion.Length = work.length
 	}
-	cq.ready = append(cq.ready, completion)
+	cq.ready.Push(completion)
 	cq.wakeAll()
 }
 
@@ -117,7 +145,7 @@ func (qp *QP) complete(token WorkID, status Status, received int) {
 func (qp *QP) flush() error {
 	err := qp.drain()
 	for _, token := range slices.Sorted(maps.Keys(qp.pending)) {
-		qp.complete(token, StatusFlushed, 0)
+		qp.complete(Completion{ID: token, Status: StatusFlushed})
 	}
 	return err
 }

@@ -5,7 +5,13 @@ package ibverbs
 /*
 #cgo noescape ibv_poll_cq
 #cgo nocallback ibv_poll_cq
+#cgo noescape immediate
+#cgo nocallback immediate
+#include <endian.h>
 #include <infiniband/verbs.h>
+
+// cgo cannot name a member of an anonymous union.
+static uint32_t immediate(const struct ibv_wc *wc) { return be32toh(wc->imm_data); }
 */
 import "C"
 
@@ -81,6 +87,12 @@ func (d *device) PollCQ(handle verbs.CQHandle) (verbs.Completion, bool, error) {
 	completion := verbs.Completion{ID: verbs.WorkID(wc.wr_id), Status: verbs.Status(wc.status)}
 	if wc.status == C.IBV_WC_SUCCESS && wc.opcode&C.IBV_WC_RECV != 0 {
 		completion.Length = int(wc.byte_len)
+		if wc.wc_flags&C.IBV_WC_WITH_IMM != 0 {
+			completion.Immediate, completion.HasImmediate = uint32(C.immediate(&wc)), true
+		}
+		if wc.opcode == C.IBV_WC_RECV_RDMA_WITH_IMM {
+			completion.Op = verbs.OpRecvWrite
+		}
 	}
 	return completion, true, nil
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/madstack/madstack/verbs"
 )
 
-// Open opens the adapter with a name such as "mlx5_0". The error wraps
-// [syscall.ENODEV] if there is none, and [errors.ErrUnsupported] in a program
-// built without libibverbs.
+// Open opens the adapter with a name such as "mlx5_0", as a
+// [verbs.OneSidedDevice]. The error wraps [syscall.ENODEV] if there is none,
+// and [errors.ErrUnsupported] in a program built without libibverbs.
 func Open(name string) (verbs.Device, error) {
 	device, err := open(name)
 	if err != nil {

@@ -2,21 +2,7 @@
 
 package ibverbs
 
-/*
-#include <infiniband/verbs.h>
-
-// Work requests hold pointers, so they are built on the C stack. An entry of
-// length 0 would mean 2 GiB to some adapters, so an empty message has none.
-static int post_send(struct ibv_qp *qp, uint64_t id, struct ibv_sge sge) {
-	struct ibv_send_wr *bad, wr = {.wr_id = id, .sg_list = &sge, .num_sge = sge.length > 0, .opcode = IBV_WR_SEND};
-	return ibv_post_send(qp, &wr, &bad);
-}
-
-static int post_recv(struct ibv_qp *qp, uint64_t id, struct ibv_sge sge) {
-	struct ibv_recv_wr *bad, wr = {.wr_id = id, .sg_list = &sge, .num_sge = sge.length > 0};
-	return ibv_post_recv(qp, &wr, &bad);
-}
-*/
+// #include <infiniband/verbs.h>
 import "C"
 
 import (
@@ -115,33 +101,4 @@ func (d *device) QPState(handle verbs.QPHandle) (verbs.State, error) {
 	}
 	attr, err := query(qp, C.IBV_QP_STATE)
 	return verbs.State(attr.qp_state), err
-}
-
-func (d *device) PostSend(handle verbs.QPHandle, work verbs.Work) error {
-	qp, entry, err := d.resolve(handle, work)
-	if err != nil {
-		return err
-	}
-	code, errno := C.post_send(qp, C.uint64_t(work.ID), entry)
-	return result("ibv_post_send", code, errno)
-}
-
-func (d *device) PostRecv(handle verbs.QPHandle, work verbs.Work) error {
-	qp, entry, err := d.resolve(handle, work)
-	if err != nil {
-		return err
-	}
-	code, errno := C.post_recv(qp, C.uint64_t(work.ID), entry)
-	return result("ibv_post_recv", code, errno)
-}
-
-// resolve finds the QP and the bytes of some work. The adapter checks their bounds.
-func (d *device) resolve(handle verbs.QPHandle, work verbs.Work) (*C.struct_ibv_qp, C.struct_ibv_sge, error) {
-	qp, qpErr := d.qps.get(handle)
-	r, regionErr := d.regions.get(work.Region)
-	if err := cmp.Or(qpErr, regionErr, checkSize("a message", work.Length)); err != nil {
-		return nil, C.struct_ibv_sge{}, err
-	}
-	address := uintptr(r.mr.addr) + uintptr(work.Offset)
-	return qp, C.struct_ibv_sge{addr: C.uint64_t(address), length: C.uint32_t(work.Length), lkey: r.mr.lkey}, nil
 }

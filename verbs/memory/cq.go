@@ -3,17 +3,17 @@ package memory
 import (
 	"context"
 	"fmt"
-	"slices"
 	"syscall"
 
 	"github.com/madstack/madstack/verbs"
+	"github.com/madstack/madstack/verbs/internal/fifo"
 )
 
 var errOverrun = fmt.Errorf("CQ overrun: %w", syscall.EOVERFLOW)
 
 type channel struct {
 	users  int
-	events []verbs.CQHandle
+	events fifo.Queue[verbs.CQHandle]
 	signal chan struct{} // holds a token when events may have grown
 }
 
@@ -22,7 +22,7 @@ type completionQueue struct {
 	channel        *channel
 	size           int
 	users          int
-	entries        []entry
+	entries        fifo.Queue[entry]
 	armed, overrun bool
 	unacknowledged int
 }
@@ -34,16 +34,16 @@ type entry struct {
 }
 
 func (cq *completionQueue) add(e entry) {
-	if len(cq.entries) == cq.size {
+	if cq.entries.Len() == cq.size {
 		cq.overrun = true
 	} else {
-		cq.entries = append(cq.entries, e)
+		cq.entries.Push(e)
 	}
 	if !cq.armed || cq.channel == nil {
 		return
 	}
 	cq.armed = false
-	cq.channel.events = append(cq.channel.events, cq.handle)
+	cq.channel.events.Push(cq.handle)
 	select {
 	case cq.channel.signal <- struct{}{}:
 	default:
@@ -73,7 +73,7 @@ func (d *device) WaitEvent(ctx context.Context, handle verbs.ChannelHandle) erro
 	for {
 		var signal chan struct{}
 		err := with(d, d.channels, handle, func(ch *channel) error {
-			if len(ch.events) == 0 {
+			if ch.events.Len() == 0 {
 				signal = ch.signal
 			}
 			return nil
@@ -91,10 +91,10 @@ func (d *device) WaitEvent(ctx context.Context, handle verbs.ChannelHandle) erro
 
 func (d *device) GetEvent(handle verbs.ChannelHandle) (cq verbs.CQHandle, err error) {
 	err = with(d, d.channels, handle, func(ch *channel) error {
-		if len(ch.events) == 0 {
+		if ch.events.Len() == 0 {
 			return syscall.EAGAIN
 		}
-		cq, ch.events = ch.events[0], ch.events[1:]
+		cq = ch.events.Pop()
 		d.cqs[cq].unacknowledged++
 		return nil
 	})
@@ -137,7 +137,7 @@ func (d *device) DestroyCQ(handle verbs.CQHandle) error {
 		}
 		if ch := cq.channel; ch != nil {
 			ch.users--
-			ch.events = slices.DeleteFunc(ch.events, func(h verbs.CQHandle) bool { return h == handle })
+			ch.events.DeleteFunc(func(h verbs.CQHandle) bool { return h == handle })
 		}
 		delete(d.cqs, handle)
 		return nil
@@ -156,10 +156,10 @@ func (d *device) PollCQ(handle verbs.CQHandle) (completion verbs.Completion, ok 
 		if cq.overrun {
 			return errOverrun
 		}
-		if ok = len(cq.entries) > 0; ok {
-			completion = cq.entries[0].Completion
-			cq.entries[0].queue.used--
-			cq.entries = cq.entries[1:]
+		if ok = cq.entries.Len() > 0; ok {
+			oldest := cq.entries.Pop()
+			oldest.queue.used--
+			completion = oldest.Completion
 		}
 		return nil
 	})

@@ -14,6 +14,9 @@ const (
 	maxRegion = 1 << 30
 )
 
+// keyShift spaces keys out as adapters do, so that one that is slightly wrong opens nothing.
+const keyShift = 8
+
 type device struct {
 	network  *Network
 	ports    []Port
@@ -22,14 +25,17 @@ type device struct {
 	cqs      map[verbs.CQHandle]*completionQueue
 	pds      map[verbs.PDHandle]*domain
 	regions  map[verbs.RegionHandle]*region
+	keys     map[uint32]*region
 	qps      map[verbs.QPHandle]*queuePair
 }
 
 type domain struct{ users int }
 
 type region struct {
-	pd    *domain
-	bytes []byte
+	pd     *domain
+	bytes  []byte
+	start  verbs.Remote
+	access verbs.Access
 }
 
 // locked runs f under the network's lock, unless the device is closed.
@@ -92,7 +98,7 @@ func (d *device) DestroyPD(handle verbs.PDHandle) error {
 	})
 }
 
-func (d *device) CreateRegion(handle verbs.PDHandle, size int, _ verbs.Access) (info verbs.RegionInfo, err error) {
+func (d *device) CreateRegion(handle verbs.PDHandle, size int, access verbs.Access) (info verbs.RegionInfo, err error) {
 	err = with(d, d.pds, handle, func(pd *domain) error {
 		if size < 1 {
 			return syscall.EINVAL
@@ -101,8 +107,9 @@ func (d *device) CreateRegion(handle verbs.PDHandle, size int, _ verbs.Access) (
 			return syscall.ENOMEM
 		}
 		id := d.network.newHandle()
-		info = verbs.RegionInfo{Handle: verbs.RegionHandle(id), Bytes: make([]byte, size), Address: id * maxRegion, RemoteKey: uint32(id)}
-		d.regions[info.Handle] = &region{pd, info.Bytes}
+		info = verbs.RegionInfo{Handle: verbs.RegionHandle(id), Bytes: make([]byte, size), Address: id * maxRegion, RemoteKey: uint32(id) << keyShift}
+		d.regions[info.Handle] = &region{pd, info.Bytes, verbs.Remote{Address: info.Address, Key: info.RemoteKey}, access}
+		d.keys[info.RemoteKey] = d.regions[info.Handle]
 		pd.users++
 		return nil
 	})
@@ -113,6 +120,7 @@ func (d *device) DestroyRegion(handle verbs.RegionHandle) error {
 	return with(d, d.regions, handle, func(r *region) error {
 		r.pd.users--
 		delete(d.regions, handle)
+		delete(d.keys, r.start.Key)
 		return nil
 	})
 }

@@ -3,11 +3,11 @@
 // testing/synctest's virtual time.
 //
 // It is meant never to be kinder than an adapter. It gives EBUSY, enforces QP
-// states, queue depths and PSNs, retries and gives up as the QP's attributes
+// states, queue depths, PSNs and remote access, retries as the QP's attributes
 // say, overruns CQs, purges a QP's completions when it is reset or destroyed,
 // and leaves a receive posted in the error state unflushed. Where libibverbs
-// would hang or leak, it returns an error. It does not model partitions, MTUs,
-// lost acknowledgements, or RDMA reads and writes.
+// would hang or leak, it returns an error. It does not model partitions, MTUs
+// or lost acknowledgements, and it serves each RDMA read before any later work.
 package memory
 
 import (
@@ -38,7 +38,8 @@ type Port struct {
 	State func() mad.Port
 }
 
-// NewDevice adds a device with the given ports to the network.
+// NewDevice adds a device with the given ports to the network. It is a
+// [verbs.OneSidedDevice].
 func (n *Network) NewDevice(ports ...Port) verbs.Device {
 	return &device{
 		network:  n,
@@ -47,6 +48,7 @@ func (n *Network) NewDevice(ports ...Port) verbs.Device {
 		cqs:      map[verbs.CQHandle]*completionQueue{},
 		pds:      map[verbs.PDHandle]*domain{},
 		regions:  map[verbs.RegionHandle]*region{},
+		keys:     map[uint32]*region{},
 		qps:      map[verbs.QPHandle]*queuePair{},
 	}
 }

@@ -1,13 +1,13 @@
 package memory
 
 import (
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp1/cm"
 	"github.com/madstack/madstack/verbs"
+	"github.com/madstack/madstack/verbs/internal/fifo"
 )
 
 type queuePair struct {
@@ -27,34 +27,36 @@ type queuePair struct {
 type workQueue struct {
 	cq          *completionQueue
 	depth, used int
-	work        []verbs.Work
+	work        fifo.Queue[verbs.Request]
 }
 
-func (q *workQueue) push(work verbs.Work) error {
+func (q *workQueue) push(work verbs.Request) error {
 	if q.used == q.depth {
 		return syscall.ENOMEM
 	}
 	q.used++
-	q.work = append(q.work, work)
+	q.work.Push(work)
 	return nil
 }
 
 // complete ends the oldest work, telling no more than a provider must.
-func (q *workQueue) complete(status verbs.Status, received int) {
-	q.cq.add(entry{verbs.Completion{ID: q.work[0].ID, Status: status, Length: received}, q})
-	q.work = q.work[1:]
+func (q *workQueue) complete(completion verbs.Completion) {
+	completion.ID = q.work.Pop().ID
+	q.cq.add(entry{completion, q})
 }
 
+func (q *workQueue) end(status verbs.Status) { q.complete(verbs.Completion{Status: status}) }
+
 func (q *workQueue) flush() {
-	for len(q.work) > 0 {
-		q.complete(verbs.StatusFlushed, 0)
+	for q.work.Len() > 0 {
+		q.end(verbs.StatusFlushed)
 	}
 }
 
 // purge drops the queue's work and its unpolled completions, as mlx5 does.
 func (q *workQueue) purge() {
-	q.cq.entries = slices.DeleteFunc(q.cq.entries, func(e entry) bool { return e.queue == q })
-	q.work, q.used = nil, 0
+	q.cq.entries.DeleteFunc(func(e entry) bool { return e.queue == q })
+	q.work, q.used = fifo.Queue[verbs.Request]{}, 0
 }
 
 func (qp *queuePair) fail() {
@@ -143,16 +145,23 @@ func (d *device) QPState(handle verbs.QPHandle) (state verbs.State, err error) {
 }
 
 func (d *device) PostSend(handle verbs.QPHandle, work verbs.Work) error {
+	return d.PostRequest(handle, verbs.Request{Work: work, Op: verbs.OpSend})
+}
+
+func (d *device) PostRequest(handle verbs.QPHandle, request verbs.Request) error {
+	if request.Op != verbs.OpSend && request.Op != verbs.OpWrite && (request.Op != verbs.OpRead || request.HasImmediate) {
+		return syscall.EINVAL
+	}
 	return with(d, d.qps, handle, func(qp *queuePair) error {
 		if qp.state < verbs.StateRTS {
 			return syscall.EINVAL
 		}
-		if err := qp.send.push(work); err != nil {
+		if err := qp.send.push(request); err != nil {
 			return err
 		}
 		if qp.state == verbs.StateError {
 			qp.send.flush()
-		} else if len(qp.send.work) == 1 { // or else it waits behind a retry
+		} else if qp.send.work.Len() == 1 { // or else it waits behind a retry
 			qp.transmit()
 		}
 		return nil
@@ -164,6 +173,6 @@ func (d *device) PostRecv(handle verbs.QPHandle, work verbs.Work) error {
 		if qp.state == verbs.StateReset {
 			return syscall.EINVAL
 		}
-		return qp.recv.push(work)
+		return qp.recv.push(verbs.Request{Work: work})
 	})
 }

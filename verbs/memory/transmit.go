@@ -14,10 +14,14 @@ const (
 	psnMask       = 1<<24 - 1
 )
 
-// transmit delivers sends in order, until one has to wait or fails the QP.
+// transmit delivers requests in order, until one has to wait or fails the QP.
 func (qp *queuePair) transmit() {
-	for len(qp.send.work) > 0 {
-		message, ok := qp.buffer(qp.send.work[0])
+	for qp.send.work.Len() > 0 {
+		request := qp.send.work.Peek()
+		if request.Op == verbs.OpRead && qp.rts.InitiatorDepth == 0 {
+			return // it waits for a turn that never comes
+		}
+		local, ok := qp.buffer(request.Work)
 		if !ok {
 			qp.abort(verbs.StatusLocalProtection)
 			return
@@ -26,11 +30,11 @@ func (qp *queuePair) transmit() {
 		case peer == nil:
 			qp.unanswered()
 			return
-		case len(peer.recv.work) == 0:
+		case needsReceive(request) && peer.recv.work.Len() == 0:
 			qp.refused()
 			return
 		default:
-			qp.deliver(peer, message)
+			qp.deliver(peer, request, local)
 		}
 	}
 }
@@ -66,25 +70,15 @@ func (p Port) answersTo(lid mad.LID) bool {
 	return now.State == mad.PortActive && lid.IsUnicast() && lid>>now.LMC == now.LID>>now.LMC
 }
 
-func (qp *queuePair) deliver(peer *queuePair, message []byte) {
-	buffer, ok := peer.buffer(peer.recv.work[0])
-	received, sent := verbs.StatusSuccess, verbs.StatusSuccess
-	switch {
-	case !ok:
-		received, sent = verbs.StatusLocalProtection, verbs.StatusRemoteOperation
-	case len(message) > len(buffer):
-		received, sent = verbs.StatusLocalLength, verbs.StatusRemoteInvalidRequest
-	}
-	if sent != verbs.StatusSuccess {
-		peer.recv.complete(received, 0)
-		qp.abort(sent)
+func (qp *queuePair) deliver(peer *queuePair, request verbs.Request, local []byte) {
+	if status := peer.respond(request, local); status != verbs.StatusSuccess {
+		qp.abort(status)
 		peer.fail()
 		return
 	}
-	peer.recv.complete(received, copy(buffer, message))
-	qp.send.complete(sent, 0)
+	qp.send.end(verbs.StatusSuccess)
 	mtu := qp.rtr.MTU.Bytes()
-	packets := uint32(max(1, (len(message)+mtu-1)/mtu))
+	packets := uint32(max(1, (len(local)+mtu-1)/mtu))
 	qp.rts.SendPSN += packets
 	peer.rtr.ReceivePSN += packets
 	qp.stopRetrying()
@@ -92,7 +86,7 @@ func (qp *queuePair) deliver(peer *queuePair, message []byte) {
 
 // abort fails the oldest send, and the QP with it.
 func (qp *queuePair) abort(status verbs.Status) {
-	qp.send.complete(status, 0)
+	qp.send.end(status)
 	qp.fail()
 }
 

@@ -18,7 +18,8 @@ type Rig struct {
 	Self mad.Addr
 }
 
-// Run checks a provider in real time, calling newRig once for each subtest.
+// Run checks a provider in real time, calling newRig once for each subtest. Those
+// of reads, writes and immediate data need a [verbs.OneSidedDevice], or are skipped.
 func Run(t *testing.T, newRig func(t *testing.T) Rig) {
 	for _, test := range []struct {
 		name string
@@ -35,6 +36,12 @@ func Run(t *testing.T, newRig func(t *testing.T) Rig) {
 		{"NoPeer", noPeer},
 		{"WrongPSN", wrongPSN},
 		{"TooLong", tooLong},
+		{"WriteAndRead", writeAndRead},
+		{"ReadsWithDefaultDepth", readsWithDefaultDepth},
+		{"ImmediateData", immediateData},
+		{"ImmediateNeedsReceive", immediateNeedsReceive},
+		{"AccessRefused", accessRefused},
+		{"CloseWithOneSidedWork", closeWithOneSidedWork},
 		{"Flush", flush},
 		{"ResetAndReconnect", resetAndReconnect},
 		{"CloseKeepsCompletions", closeKeepsCompletions},
