@@ -19,6 +19,10 @@ import (
 // lifetime is its source's SubnetTimeout, which on ibsim reads 31 where OpenSM's paths have 18.
 var unsteady = regexp.MustCompile(`"(activity_count|lifetime)":\d+`)
 
+// arrivalPort matches a PortInfoRecord in CSV up to its local_port: the port by which the SMP came
+// in. OpenSM and we may take different routes of the same length to a switch.
+var arrivalPort = regexp.MustCompile(`(?m)^(\d+,\d+,0x00,,0x\w{16},(?:\w+,){5})\d+`)
+
 func TestASnapshotAnswersAsOpenSMDoes(t *testing.T) {
 	dir := t.TempDir()
 	partitions, saved := filepath.Join(dir, "partitions.conf"), filepath.Join(dir, "fabric.snap")
@@ -36,7 +40,8 @@ func TestASnapshotAnswersAsOpenSMDoes(t *testing.T) {
 		if result.ExitCode != 0 || result.Stdout == "" {
 			t.Fatalf("exit %d: %s", result.ExitCode, result.Stderr)
 		}
-		return slices.Sorted(strings.Lines(unsteady.ReplaceAllString(result.Stdout, ""))) // an SA chooses its own order
+		text := arrivalPort.ReplaceAllString(unsteady.ReplaceAllString(result.Stdout, ""), "$1")
+		return slices.Sorted(strings.Lines(text)) // an SA chooses its own order
 	}
 	for _, line := range []string{
 		"sa nodes -o csv", "sa ports", "sa ports -o csv", "sa links -o csv", "sa switches -o csv", "sa lft --entries -o csv",

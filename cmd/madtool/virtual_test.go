@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -77,7 +78,12 @@ func (tr *trial) columns(t *testing.T, names string) (rows []string) {
 	return rows
 }
 
+// The demo's errors grow with the clock, so two runs agree only in virtual time.
 func TestAVirtualFunctionSeesWhatAPhysicalPortSees(t *testing.T) {
+	synctest.Test(t, compareVirtualWithPhysical)
+}
+
+func compareVirtualWithPhysical(t *testing.T) {
 	const cable = "lid name port peer_name peer_port"
 	for line, names := range map[string]string{
 		"--sim demo discover":                            cable + " rate state node_guid",

@@ -59,16 +59,8 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	for _, stale := range report.Stale {
 		a.Notef("%s:%d: no finding matches: %v", o.policy, stale.Line, stale)
 	}
-	// The table of a fabric with no findings is empty, so the verdict takes its place.
-	say := a.Notef
-	var sayErr error
-	if a.Options.Format == output.Table && len(report.Findings) == 0 {
-		say = func(format string, args ...any) {
-			_, sayErr = fmt.Fprintln(a.Stdout, output.Message(fmt.Sprintf(format, args...)))
-		}
-	}
 	if len(report.Unexamined) > 0 {
-		say("not examined: %s", strings.Join(report.Unexamined, "; "))
+		a.Notef("not examined: %s", strings.Join(report.Unexamined, "; "))
 	}
 	cables := 0
 	for range s.Links() {
@@ -88,8 +80,13 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	case len(report.Findings) == 0 && s.Source == snapshot.FromNodes && s.Parts.Has(o.read.Parts):
 		verdict = "healthy: " + verdict
 	}
-	say("%s", verdict)
-	return sayErr
+	if a.Options.Format != output.Table || len(report.Findings) > 0 {
+		a.Notef("%s", verdict)
+		return nil
+	}
+	// The table of a fabric with no findings is empty, so the verdict takes its place.
+	_, err := fmt.Fprintln(a.Stdout, verdict)
+	return err
 }
 
 func hasInterval(s *snapshot.Snapshot) bool {
