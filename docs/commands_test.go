@@ -18,6 +18,7 @@ var (
 	// What follows a pipe needs more than Go.
 	pipeline      = regexp.MustCompile(` \| .*`)
 	servesForever = regexp.MustCompile(`^--sim \S+ (sim|sm|exporter|sa (join|register|watch))\b`)
+	growing       = regexp.MustCompile(`symbol_errors \d+`) // in the demo, with the clock
 	transcript    = regexp.MustCompile("(?m)^\\$ madtool (--sim .+)\n((?:[^$`].*\n)+)")
 )
 
@@ -45,7 +46,7 @@ func TestCommands(t *testing.T) {
 			if cut {
 				got = got[:min(len(got), len(want))]
 			}
-			if got != want {
+			if growing.ReplaceAllString(got, "") != growing.ReplaceAllString(want, "") {
 				t.Errorf("madtool %s prints\n%s\nbut the README shows\n%s", match[1], got, want)
 			}
 		}
