@@ -74,8 +74,8 @@ func NewManager(ctx context.Context, service *mad.Service, config Config) (*Mana
 	route := mad.Route{Class: mad.ClassCM, Version: m.config.Version, Methods: mad.Methods(mad.Send)}
 	if m.registration, err = service.HandleInOrder(route, m.serve); err != nil {
 		if errors.Is(err, mad.ErrRouteTaken) && route.Version == standardVersion {
-			err = fmt.Errorf("%w; the kernel's ib_cm module owns the CM class while it is loaded: give all your own "+
-				"endpoints a private Config.Version, such as 3 (rmmod fails on most hosts, because IPoIB and rdma_cm use ib_cm)", err)
+			err = fmt.Errorf("%w; the kernel's ib_cm module owns the CM class on this host: connect through it "+
+				"with package verbs/rdmacm, or give all your own endpoints a private Config.Version, such as 3", err)
 		}
 		return nil, fmt.Errorf("start the connection manager: %w", err)
 	}

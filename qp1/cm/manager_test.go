@@ -132,7 +132,7 @@ func TestLookup(t *testing.T) {
 func TestATakenClassGivesTheChoices(t *testing.T) {
 	withPair(t, func(t *testing.T, dialer *Manager, _ *Listener) {
 		_, err := NewManager(t.Context(), dialer.service, Config{})
-		if !errors.Is(err, mad.ErrRouteTaken) || !strings.Contains(err.Error(), "rmmod") || !strings.Contains(err.Error(), "Config.Version") {
+		if !errors.Is(err, mad.ErrRouteTaken) || !strings.Contains(err.Error(), "verbs/rdmacm") || !strings.Contains(err.Error(), "Config.Version") {
 			t.Errorf("error is %v", err)
 		}
 		if err := must(NewManager(t.Context(), dialer.service, Config{Version: 3})).Close(); err != nil {

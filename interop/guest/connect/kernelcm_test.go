@@ -53,7 +53,7 @@ func TestKernelCMOwnsTheClass(t *testing.T) {
 	if !errors.Is(err, mad.ErrRouteTaken) {
 		t.Fatalf("got %v, want %v", err, mad.ErrRouteTaken)
 	}
-	for _, want := range []string{"ib_cm", "rmmod", "Config.Version"} {
+	for _, want := range []string{"ib_cm", "verbs/rdmacm", "Config.Version"} {
 		if !strings.Contains(err.Error(), want) {
 			t.Errorf("%q does not mention %s", err, want)
 		}
