@@ -19,7 +19,8 @@ type CQ struct {
 	posters map[WorkID]*QP         // of the work that the device holds, by token
 	ready   fifo.Queue[Completion] // taken from the device, not yet collected
 	waiters atomic.Int32
-	wake    chan struct{} // holds a token when a waiter should look again
+	wake    chan struct{}       // holds a token when a waiter should look again
+	ended   map[*resource]error // the QPs whose watched connections have, and why
 }
 
 // NewCQ makes a CQ with room for size completions: the sum of the depths of the
@@ -75,6 +76,7 @@ func (cq *CQ) Poll() (completion Completion, ok bool, err error) {
 // Wait returns the oldest completion, waiting for one if need be. Work that
 // failed is a completion like any other: see [Completion.Err]. When Wait itself
 // returns an error, such as ctx's or [ErrClosed], it has consumed nothing.
+// To have it end with the connection, call [QP.Watch].
 func (cq *CQ) Wait(ctx context.Context) (Completion, error) {
 	cq.waiters.Add(1)
 	defer cq.leave()
@@ -100,6 +102,9 @@ func (cq *CQ) takeOrArm() (Completion, <-chan struct{}, error) {
 	}
 	if completion, ok, err := cq.take(); ok || err != nil {
 		return completion, nil, err
+	}
+	if err := cq.endedErr(); err != nil {
+		return Completion{}, nil, err
 	}
 	if cq.channel.err != nil {
 		return Completion{}, nil, cq.channel.err

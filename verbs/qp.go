@@ -26,6 +26,7 @@ type QP struct {
 	init       cm.InitAttrs
 	send, recv workQueue
 	pending    map[WorkID]posted // by token
+	watch      chan struct{}     // closed to end a Watch
 }
 
 // NewQP makes a QP in [StateReset].
@@ -142,6 +143,8 @@ func (qp *QP) teardown() (bool, error) {
 	if err := qp.owner.device.DestroyQP(qp.handle); err != nil {
 		return qp.destroyed(err, stopErr)
 	}
+	qp.send.cq.wakeAll() // whose other QPs may all have ended
+	qp.recv.cq.wakeAll()
 	qp.state = StateReset // so that nothing modifies the destroyed QP
 	return true, errors.Join(stopErr, qp.flush())
 }
@@ -180,7 +183,10 @@ func (qp *QP) fail() error {
 
 // stop ends the QP's traffic and saves its completions, which some adapters
 // purge from the CQ when the QP is reset or destroyed.
-func (qp *QP) stop() error { return errors.Join(qp.fail(), qp.drain()) }
+func (qp *QP) stop() error {
+	qp.unwatch()
+	return errors.Join(qp.fail(), qp.drain())
+}
 
 func (qp *QP) drain() error {
 	if len(qp.pending) == 0 {
