@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/qp1/cm"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 // Accept connects an idle endpoint to the next peer that dials the listener, on
@@ -23,7 +24,7 @@ type acceptor struct {
 	kept     *request // by outdates
 }
 
-func (a *acceptor) connect(ctx context.Context, s *session) (*cm.Conn, error) {
+func (a *acceptor) connect(ctx context.Context, s *session) (anycm.Conn, error) {
 	for {
 		select {
 		case r := <-a.listener.fresh:
@@ -45,7 +46,7 @@ func (a *acceptor) connect(ctx context.Context, s *session) (*cm.Conn, error) {
 	}
 }
 
-func (a *acceptor) reconnect(ctx context.Context, s *session) (*cm.Conn, error) {
+func (a *acceptor) reconnect(ctx context.Context, s *session) (anycm.Conn, error) {
 	patience := 2 * s.config.FailoverTimeout
 	timeout := time.After(patience)
 	var lastFailure error
@@ -53,6 +54,7 @@ func (a *acceptor) reconnect(ctx context.Context, s *session) (*cm.Conn, error) 
 		if r := a.kept; r != nil {
 			a.kept = nil
 			s.spent = s.queue
+			s.answered.Store(true)
 			conn, _, err := a.accept(ctx, s, *r)
 			if lastFailure = err; err == nil {
 				return conn, nil
@@ -71,10 +73,8 @@ func (a *acceptor) reconnect(ctx context.Context, s *session) (*cm.Conn, error) 
 }
 
 // accept answers r. A failure is the peer's, or its path's, unless our own QP could not be made ready.
-func (a *acceptor) accept(ctx context.Context, s *session, r request) (conn *cm.Conn, peersFault bool, err error) {
-	_, portErr := r.port.active(ctx)
-	peersFault = portErr != nil
-	conn, err = s.handshake(ctx, r.port, r.hello, func(ctx context.Context, params cm.Params) (*cm.Conn, hello, error) {
+func (a *acceptor) accept(ctx context.Context, s *session, r request) (conn anycm.Conn, peersFault bool, err error) {
+	conn, err = s.handshake(ctx, r.port, r.Place(), r.hello, func(ctx context.Context, params cm.Params) (anycm.Conn, hello, error) {
 		var prepareErr error
 		params.Prepare = func(attrs cm.QPAttrs) error {
 			prepareErr = s.prepare(attrs)
@@ -87,11 +87,14 @@ func (a *acceptor) accept(ctx context.Context, s *session, r request) (conn *cm.
 	if err != nil {
 		r.refuse("the endpoint could not be set up") // unless it has been answered
 	}
+	if _, down := errors.AsType[portError](err); down {
+		peersFault = true
+	}
 	return conn, err != nil && peersFault && ctx.Err() == nil, err
 }
 
 // acceptUnlessOutdated stops waiting for an RTU once the peer has moved on.
-func (a *acceptor) acceptUnlessOutdated(ctx context.Context, r request, params cm.Params) (conn *cm.Conn, err error) {
+func (a *acceptor) acceptUnlessOutdated(ctx context.Context, r request, params cm.Params) (conn anycm.Conn, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan struct{})

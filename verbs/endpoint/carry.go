@@ -50,7 +50,7 @@ func (s *session) breakOnError(err error) {
 
 // check finds a dead port, or with an empty message a dead path, while nothing is being sent.
 func (s *session) check() error {
-	if _, err := s.queue.port.active(s.carrying); err != nil {
+	if _, err := s.queue.port.active(s.carrying, s.queue.device); err != nil {
 		return err
 	}
 	s.mu.Lock()

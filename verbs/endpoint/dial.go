@@ -11,6 +11,7 @@ import (
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/cm"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 // A Target is a service and every route to it. Each local port is tried with each
@@ -26,6 +27,9 @@ type Target struct {
 // Dial connects an idle endpoint by the first pair of ports that works, and keeps the
 // others for a failover. If none does, the error wraps [ErrNoPath] and the
 // reason for each, and the endpoint is idle again.
+//
+// It resolves the other pairs now, so that a failover needs no subnet manager,
+// and waits up to a second for that.
 func (e *Endpoint) Dial(ctx context.Context, target Target) error {
 	if err := checkPorts(target.From); err != nil {
 		return fmt.Errorf("dial: %w", err)
@@ -33,48 +37,101 @@ func (e *Endpoint) Dial(ctx context.Context, target Target) error {
 	if len(target.To) == 0 {
 		return errors.New("dial: no port of the peer was given")
 	}
-	d := &dialer{service: target.Service}
-	rand.Read(d.hello.Session[:])
+	var paths []*path
 	for _, from := range target.From {
 		for _, to := range target.To {
-			d.portPairs = append(d.portPairs, portPair{from, to})
+			paths = append(paths, &path{resolve: func(ctx context.Context) (*route, error) { return from.resolve(ctx, to, target.Service) }})
 		}
 	}
-	return e.start(ctx, "Dial", d)
+	return e.dial(ctx, "Dial", fmt.Sprint("service ", target.Service), paths)
 }
 
-type portPair struct {
-	from Port
-	to   mad.GID
+func (e *Endpoint) dial(ctx context.Context, call, peer string, paths []*path) error {
+	d := &dialer{peer: peer, paths: paths, stopResolving: func() {}}
+	rand.Read(d.hello.Session[:])
+	return e.start(ctx, call, d)
 }
 
 type dialer struct {
-	service   cm.ServiceID
-	portPairs []portPair // the one in use is last
-	hello     hello
+	peer          string
+	paths         []*path // the one in use is last
+	hello         hello
+	stopResolving func() // until it returns, the paths are the resolver's
+	peerGone      bool   // nothing listens any more where the peer did
 }
 
 func (*dialer) requests() <-chan request { return nil }
 func (*dialer) outdates(request) bool    { return false }
 func (*dialer) replaced() bool           { return false }
-func (*dialer) leave()                   {}
 
-// connect tries each pair once.
-func (d *dialer) connect(ctx context.Context, s *session) (*cm.Conn, error) {
+func (d *dialer) leave() {
+	d.stopResolving()
+	for _, p := range d.paths {
+		p.keep(nil)
+	}
+}
+
+func (d *dialer) connect(ctx context.Context, s *session) (anycm.Conn, error) {
+	conn, err := d.round(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-d.resolveAlternates(s):
+	case <-time.After(resolvePatience):
+	case <-ctx.Done():
+	}
+	return conn, nil
+}
+
+// reconnect goes round the paths, as the subnet manager needs time to route
+// around a fault. Only the first round may outlast FailoverTimeout.
+func (d *dialer) reconnect(ctx context.Context, s *session) (anycm.Conn, error) {
+	d.stopResolving()
+	d.peerGone = false
+	timely, cancel := context.WithTimeout(ctx, s.config.FailoverTimeout)
+	defer cancel()
+	conn, err := d.round(ctx, s)
+	for errors.Is(err, ErrNoPath) && !d.peerGone && sleep(timely, s.config.CheckInterval) {
+		reasons := err
+		if conn, err = d.round(timely, s); err != nil && timely.Err() != nil {
+			return nil, reasons
+		}
+	}
+	if err == nil {
+		d.resolveAlternates(s)
+	}
+	return conn, err
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// round tries each path once.
+func (d *dialer) round(ctx context.Context, s *session) (anycm.Conn, error) {
 	var failures []error
-	for i, pair := range d.portPairs {
-		conn, err := d.try(ctx, s, pair)
-		if reject, ok := errors.AsType[*cm.RejectError](err); errors.Is(err, cm.ErrStale) || ok && reject.Reason == wire.RejectStaleConnection {
-			conn, err = d.try(ctx, s, pair) // the refusal has cleared what a lost DREQ left behind
+	for i, p := range d.paths {
+		conn, err := d.try(ctx, s, p)
+		if errors.Is(err, cm.ErrStale) || isRejected(err, wire.RejectStaleConnection) {
+			conn, err = d.try(ctx, s, p) // the refusal has cleared what a lost DREQ left behind
 		}
 		switch {
 		case err == nil:
-			d.portPairs = slices.Concat(d.portPairs[i+1:], d.portPairs[:i+1])
+			d.paths = slices.Concat(d.paths[i+1:], d.paths[:i+1])
 			return conn, nil
 		case isForgotten(err):
 			return nil, err
 		case ctx.Err() != nil:
-			return nil, fmt.Errorf("dial service %v: %w", d.service, ctx.Err())
+			return nil, fmt.Errorf("dial %s: %w", d.peer, ctx.Err())
+		case i == len(d.paths)-1 && isRejected(err, wire.RejectBadServiceID):
+			d.peerGone = true
 		}
 		if !slices.ContainsFunc(failures, func(seen error) bool { return seen.Error() == err.Error() }) {
 			failures = append(failures, err)
@@ -83,32 +140,23 @@ func (d *dialer) connect(ctx context.Context, s *session) (*cm.Conn, error) {
 	return nil, fmt.Errorf("%w: %w", ErrNoPath, errors.Join(failures...))
 }
 
-// reconnect goes round the pairs, as the subnet manager needs time to route around a fault.
-func (d *dialer) reconnect(ctx context.Context, s *session) (*cm.Conn, error) {
-	deadline := time.Now().Add(s.config.FailoverTimeout)
-	for {
-		conn, err := d.connect(ctx, s)
-		if !errors.Is(err, ErrNoPath) || !time.Now().Before(deadline) {
-			return conn, err
-		}
-		select {
-		case <-time.After(s.config.CheckInterval):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+func isRejected(err error, reason wire.RejectReason) bool {
+	reject, ok := errors.AsType[*cm.RejectError](err)
+	return ok && reject.Reason == reason
 }
 
-func (d *dialer) try(ctx context.Context, s *session, pair portPair) (*cm.Conn, error) {
-	path, err := pair.from.resolve(ctx, pair.to)
+func (d *dialer) try(ctx context.Context, s *session, p *path) (anycm.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.config.tryTimeout())
+	defer cancel()
+	r, err := p.route(ctx, s.config.tryTimeout())
 	if err != nil {
 		return nil, err
 	}
 	if s.conn != nil {
 		d.hello.Attempt++
 	}
-	return s.handshake(ctx, pair.from, d.hello, func(ctx context.Context, params cm.Params) (*cm.Conn, hello, error) {
-		conn, err := pair.from.CM.Dial(ctx, cm.Destination{Service: d.service, Path: path}, params)
+	conn, err := s.handshake(ctx, r.port, r.Place(), d.hello, func(ctx context.Context, params cm.Params) (anycm.Conn, hello, error) {
+		conn, err := p.connect(ctx, params)
 		if err != nil {
 			return nil, hello{}, err
 		}
@@ -118,4 +166,6 @@ func (d *dialer) try(ctx context.Context, s *session, pair portPair) (*cm.Conn, 
 		}
 		return conn, peer, nil
 	})
+	p.failed = err != nil
+	return conn, err
 }

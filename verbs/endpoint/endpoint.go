@@ -24,16 +24,27 @@ type Config struct {
 	// CheckInterval is how often an endpoint reads its port's state and, if it
 	// has nothing in flight, probes the peer: 1 s by default.
 	CheckInterval time.Duration
+	// PeerTimeout is how long a message or a probe may go unanswered before the
+	// connection counts as broken: 10 s by default. It caps the QP's retry timer,
+	// which InfiniBand allows an adapter to stretch up to 4 times.
+	PeerTimeout time.Duration
 	// FailoverTimeout is how long the side that dialed looks for another path: 30 s
-	// by default. The other side waits twice as long. One path gets a third of it.
+	// by default. The other side waits twice as long. One path gets a third of it,
+	// and each is tried at least once.
 	FailoverTimeout time.Duration
 }
+
+// tryTimeout is the time for one path.
+func (c Config) tryTimeout() time.Duration { return c.FailoverTimeout / 3 }
 
 // Status describes an [Endpoint] at one moment.
 type Status struct {
 	State State
 	// Port is the local port as it was when it last connected.
 	Port mad.Port
+	// Route has our address in From and the peer's in To. It is zero unless the
+	// connection came from [Endpoint.DialIP] or [ListenIP].
+	Route IPRoute
 	// QP is the number of the queue pair, or 0 while there is none.
 	QP mad.QPN
 	// Failovers is how many connections have replaced the one that Dial or Accept made.
@@ -61,7 +72,8 @@ type Endpoint struct {
 func New(config Config) (*Endpoint, error) {
 	config.MessageSize, config.Depth = cmp.Or(config.MessageSize, 4096), cmp.Or(config.Depth, 64)
 	config.CheckInterval, config.FailoverTimeout = cmp.Or(config.CheckInterval, time.Second), cmp.Or(config.FailoverTimeout, 30*time.Second)
-	if config.MessageSize < 0 || config.Depth < 0 || config.CheckInterval < 0 || config.FailoverTimeout < 0 {
+	config.PeerTimeout = cmp.Or(config.PeerTimeout, 10*time.Second)
+	if config.MessageSize < 0 || config.Depth < 0 || config.CheckInterval < 0 || config.PeerTimeout < 0 || config.FailoverTimeout < 0 {
 		return nil, fmt.Errorf("new endpoint: a field of %+v is negative", config)
 	}
 	if config.Depth > maxQueueBytes/config.MessageSize {
@@ -90,9 +102,9 @@ func (e *Endpoint) Disconnect(ctx context.Context) error {
 	case Disconnected:
 		return nil
 	case Connected, FailingOver:
-		s.stop(cm.ErrDisconnected)
+		s.stop(errDisconnecting)
 		<-s.done
-		return s.conn.Disconnect(ctx, nil)
+		return errors.Join(s.conn.Disconnect(ctx), s.conn.Close())
 	default:
 		return refusal
 	}

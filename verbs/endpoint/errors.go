@@ -3,6 +3,9 @@ package endpoint
 import (
 	"errors"
 	"fmt"
+	"io"
+
+	"github.com/madstack/madstack/qp1/cm"
 )
 
 var (
@@ -10,7 +13,15 @@ var (
 	ErrNoPath = errors.New("no port reaches the peer")
 	// ErrMessageSize is wrapped by the error for a message that is empty or too long.
 	ErrMessageSize = errors.New("wrong message size")
+
+	errDisconnecting = errors.New("the endpoint is being disconnected")
 )
+
+// A peerLeftError is the end of a connection that the peer asked for.
+type peerLeftError struct{}
+
+func (peerLeftError) Error() string   { return "disconnected by the peer" }
+func (peerLeftError) Unwrap() []error { return []error{io.EOF, cm.ErrDisconnected} }
 
 // A State is where an [Endpoint] is in its life.
 type State uint8
@@ -39,7 +50,8 @@ type StateError struct {
 	Call  string
 	State State
 	// Cause is why a Disconnected endpoint is so. It wraps cm.ErrDisconnected if
-	// either side asked for that, and [ErrNoPath] if a failover found no way.
+	// either side asked for that, and [io.EOF] too if the peer did. It wraps
+	// [ErrNoPath] if a failover found no way.
 	Cause error
 }
 

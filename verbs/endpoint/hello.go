@@ -2,11 +2,11 @@ package endpoint
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 
 	"github.com/madstack/madstack/qp1/cm"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 // The private data of this package's CM messages starts with one of these.
@@ -42,15 +42,24 @@ func decodeHello(privateData []byte) (h hello, err error) {
 }
 
 // hungUp reports whether the peer has ended conn, and with it the session.
-func hungUp(conn *cm.Conn) bool {
-	return errors.Is(conn.Err(), cm.ErrDisconnected) && !bytes.HasPrefix(conn.PartingData(), []byte(replacedMark))
+func (s *session) hungUp(conn anycm.Conn) bool {
+	if !errors.Is(conn.Err(), cm.ErrDisconnected) {
+		return false
+	}
+	if parter, ok := conn.(anycm.Parter); ok {
+		return !bytes.HasPrefix(parter.PartingData(), []byte(replacedMark))
+	}
+	// The kernel's DREQ gives no reason. A dialer ends a replaced connection once
+	// it has our answer to the new one, and that DREQ may overtake its RTU.
+	return !s.answered.Load()
 }
 
 // endReplaced ends conn but not its session. It does not wait, as the old path is probably dead.
-func endReplaced(conn *cm.Conn) {
-	ended, cancel := context.WithCancel(context.Background())
-	cancel()
-	_ = conn.Disconnect(ended, []byte(replacedMark)) // which can only say that it did not wait
+func endReplaced(conn anycm.Conn) {
+	if parter, ok := conn.(anycm.Parter); ok {
+		parter.Part([]byte(replacedMark))
+	}
+	_ = conn.Close() // nothing more can be done for it
 }
 
 func isForgotten(err error) bool {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/madstack/madstack/qp1/cm"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 // ones to [Endpoint.Accept], and one that replaces a connection to the endpoint
 // that had it. It is safe for concurrent use.
 type Listener struct {
-	listeners []*cm.Listener
+	listeners []anycm.Listener
 	fresh     chan request
 	done      chan struct{} // closed when no port listens any more
 
@@ -28,8 +29,8 @@ type Listener struct {
 }
 
 type request struct {
-	*cm.Request
-	port  Port
+	anycm.Request
+	port  localPort
 	hello hello
 }
 
@@ -41,9 +42,15 @@ func Listen(service cm.ServiceID, ports ...Port) (*Listener, error) {
 	if err := checkPorts(ports); err != nil {
 		return nil, fmt.Errorf("listen: %w", err)
 	}
+	return listen(len(ports), func(i int) (anycm.Listener, error) { return anycm.NewListener(ports[i].CM, service) },
+		func(i int, _ anycm.Place) localPort { return ports[i] })
+}
+
+// listen opens count listeners. portOf gives the port on which a request to one of them arrived.
+func listen(count int, open func(i int) (anycm.Listener, error), portOf func(i int, place anycm.Place) localPort) (*Listener, error) {
 	l := &Listener{fresh: make(chan request, backlog), done: make(chan struct{}), sessions: map[sessionID]*acceptor{}}
-	for _, port := range ports {
-		listener, err := port.CM.Listen(service)
+	for i := range count {
+		listener, err := open(i)
 		if err != nil {
 			return nil, errors.Join(err, l.stop())
 		}
@@ -52,7 +59,7 @@ func Listen(service cm.ServiceID, ports ...Port) (*Listener, error) {
 	go func() {
 		var serving sync.WaitGroup
 		for i, listener := range l.listeners {
-			serving.Go(func() { l.serve(ports[i], listener) })
+			serving.Go(func() { l.serve(listener, func(place anycm.Place) localPort { return portOf(i, place) }) })
 		}
 		serving.Wait()
 		refuseAll(l.fresh, "the listener is closed")
@@ -75,7 +82,7 @@ func (l *Listener) stop() (err error) {
 	return err
 }
 
-func (l *Listener) serve(port Port, listener *cm.Listener) {
+func (l *Listener) serve(listener anycm.Listener, portOf func(anycm.Place) localPort) {
 	for {
 		r, err := listener.Next(context.Background())
 		if err != nil {
@@ -84,7 +91,7 @@ func (l *Listener) serve(port Port, listener *cm.Listener) {
 			l.mu.Unlock()
 			return
 		}
-		l.route(request{Request: r, port: port})
+		l.route(request{Request: r, port: portOf(r.Place())})
 	}
 }
 

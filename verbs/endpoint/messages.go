@@ -52,7 +52,8 @@ func (e *Endpoint) Drain(ctx context.Context) error {
 
 // Receive waits for the next message, which the caller then owns. Messages that
 // arrived before a failover or a disconnection come first. After the last of a
-// connection that either side ended, the error wraps cm.ErrDisconnected.
+// connection that either side ended, the error wraps cm.ErrDisconnected, and
+// [io.EOF] too if the peer ended it.
 func (e *Endpoint) Receive(ctx context.Context) ([]byte, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

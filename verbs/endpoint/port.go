@@ -10,6 +10,7 @@ import (
 	"github.com/madstack/madstack/qp1/cm"
 	"github.com/madstack/madstack/sa"
 	"github.com/madstack/madstack/verbs"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 // A Port is what serves one local port. Any number of endpoints and listeners
@@ -38,32 +39,54 @@ func checkPorts(ports []Port) error {
 	return nil
 }
 
-// active reads the port's state, and fails unless it can carry data.
-func (p Port) active(ctx context.Context) (mad.Port, error) {
-	state, err := p.Service.Port(ctx)
-	if err == nil && state.State != mad.PortActive {
-		err = fmt.Errorf("%v is %v", state, state.State)
-	}
-	return state, err
+// A localPort is where a queue runs: a [Port] or an ipPort. Equal values are the same port.
+type localPort interface {
+	// open returns the port's device, and what to call when it is no longer needed.
+	open() (device *verbs.Context, release func() error, err error)
+	// active reads the port's state, and fails unless it can carry data.
+	active(ctx context.Context, device *verbs.Context) (mad.Port, error)
 }
 
-// resolve asks the SA for a path to peer.
-func (p Port) resolve(ctx context.Context, peer mad.GID) (wire.PathRecord, error) {
-	local, err := p.active(ctx)
+// A portError says that a local port cannot carry data.
+type portError struct{ error }
+
+func (e portError) Unwrap() error { return e.error }
+
+func checkActive(state mad.Port, err error) (mad.Port, error) {
+	switch {
+	case err != nil:
+		return state, portError{err}
+	case state.State != mad.PortActive:
+		return state, portError{fmt.Errorf("%v is %v", state, state.State)}
+	}
+	return state, nil
+}
+
+func (p Port) open() (*verbs.Context, func() error, error) {
+	return p.Verbs, func() error { return nil }, nil
+}
+
+func (p Port) active(ctx context.Context, _ *verbs.Context) (mad.Port, error) {
+	return checkActive(p.Service.Port(ctx))
+}
+
+// resolve asks the SA for a path to a service at peer.
+func (p Port) resolve(ctx context.Context, peer mad.GID, service cm.ServiceID) (*route, error) {
+	local, err := p.active(ctx, p.Verbs)
 	if err != nil {
-		return wire.PathRecord{}, err
+		return nil, err
 	}
 	client := p.SA
 	if client == nil {
 		// One that only queries holds nothing, and needs no Close.
 		if client, err = sa.NewClient(ctx, p.Service, sa.Config{}); err != nil {
-			return wire.PathRecord{}, err
+			return nil, err
 		}
 	}
 	path, err := sa.Get(ctx, client, wire.Path.SGID.Is(local.GID), wire.Path.DGID.Is(peer),
 		wire.Path.Reversible.Is(true), wire.Path.NumbPath.Is(1))
 	if err != nil {
-		return path, fmt.Errorf("path from %v to %v: %w", local, peer, err)
+		return nil, fmt.Errorf("path from %v to %v: %w", local, peer, err)
 	}
-	return path, nil
+	return &route{Route: anycm.NewRoute(p.CM, cm.Destination{Service: service, Path: path}), port: p, reusable: true}, nil
 }

@@ -12,7 +12,9 @@ import (
 // A queue is a QP with all that serves it. Its region is a ring of slots for
 // sends and then one for receives, and a work request's ID is its slot.
 type queue struct {
-	port        Port
+	port        localPort
+	device      *verbs.Context
+	release     func() error // of device
 	qp          *verbs.QP
 	cq          *verbs.CQ
 	region      *verbs.Region
@@ -26,23 +28,24 @@ type queue struct {
 // A ring counts the posted slots, which a reliable QP completes in order.
 type ring struct{ oldest, posted int }
 
-func openQueue(port Port, config Config) (_ *queue, err error) {
-	q := &queue{port: port, depth: config.Depth, size: config.MessageSize, lengths: make([]int, config.Depth)}
+// openQueue calls release when the queue closes, or cannot be made.
+func openQueue(port localPort, device *verbs.Context, release func() error, config Config) (_ *queue, err error) {
+	q := &queue{port: port, device: device, release: release, depth: config.Depth, size: config.MessageSize, lengths: make([]int, config.Depth)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, q.close())
 		}
 	}()
-	channel, err := port.Verbs.NewChannel()
+	channel, err := device.NewChannel()
 	if err != nil {
 		return nil, err
 	}
 	q.parts = append(q.parts, channel)
-	if q.cq, err = port.Verbs.NewCQ(2*q.depth, channel); err != nil {
+	if q.cq, err = device.NewCQ(2*q.depth, channel); err != nil {
 		return nil, err
 	}
 	q.parts = append(q.parts, q.cq)
-	pd, err := port.Verbs.NewPD()
+	pd, err := device.NewPD()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +65,7 @@ func (q *queue) close() (err error) {
 	for _, part := range slices.Backward(q.parts) {
 		err = errors.Join(err, part.Close())
 	}
-	return err
+	return errors.Join(err, q.release())
 }
 
 func (q *queue) slot(i int) []byte { return q.region.Bytes()[i*q.size:][:q.size] }

@@ -5,8 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/cm"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 // A session lasts from Dial or Accept to the disconnection, over any number of
@@ -17,9 +22,11 @@ type session struct {
 	life  context.Context
 	stop  context.CancelCauseFunc
 	done  chan struct{}
-	conn  *cm.Conn // the latest that was established
-	heard bool     // a message has arrived
-	spent *queue   // which had a connection that broke, so that the peer may still be sending to it
+	conn  anycm.Conn // the latest that was established
+	heard bool       // a message has arrived
+	spent *queue     // which had a connection that broke, so that the peer may still be sending to it
+
+	answered atomic.Bool // an offer to replace conn has been answered
 
 	// The endpoint's lock guards the rest.
 	carrying    context.Context // ends when conn is found broken
@@ -30,8 +37,8 @@ type session struct {
 
 // A side is how a session gets its connections: by dialing or by accepting.
 type side interface {
-	connect(ctx context.Context, s *session) (*cm.Conn, error)
-	reconnect(ctx context.Context, s *session) (*cm.Conn, error)
+	connect(ctx context.Context, s *session) (anycm.Conn, error)
+	reconnect(ctx context.Context, s *session) (anycm.Conn, error)
 	// requests yields the peer's offers to replace the connection.
 	requests() <-chan request
 	// outdates reports whether an offer is newer than the connection, and if so keeps it for reconnect.
@@ -73,14 +80,10 @@ func (e *Endpoint) start(ctx context.Context, call string, side side) error {
 }
 
 // handshake tries to connect a QP on port, and leaves it reusable if that fails.
-func (s *session) handshake(ctx context.Context, port Port, own hello, exchange func(context.Context, cm.Params) (*cm.Conn, hello, error)) (*cm.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.config.FailoverTimeout/3)
+func (s *session) handshake(ctx context.Context, port localPort, place anycm.Place, own hello, exchange func(context.Context, cm.Params) (anycm.Conn, hello, error)) (anycm.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.config.tryTimeout())
 	defer cancel()
-	local, err := port.active(ctx)
-	if err != nil {
-		return nil, err
-	}
-	q, err := s.queueOn(port)
+	q, local, err := s.queueOn(ctx, port)
 	if err != nil {
 		return nil, err
 	}
@@ -95,24 +98,48 @@ func (s *session) handshake(ctx context.Context, port Port, own hello, exchange 
 	if own.Attempt > 0 {
 		s.status.Failovers++
 	}
+	s.status.Route = IPRoute{From: place.Local.Addr(), To: place.Remote}
 	s.status.Port, s.limit = local, int(min(own.MessageSize, peer.MessageSize))
 	return conn, nil
 }
 
-// queueOn returns the endpoint's queue, or a new one if that is spent or on another port.
-func (s *session) queueOn(port Port) (*queue, error) {
+// queueOn returns the endpoint's queue, or a new one if that is spent or on
+// another port, and the port's state. It fails if the port is not active.
+func (s *session) queueOn(ctx context.Context, port localPort) (*queue, mad.Port, error) {
+	if q := s.queue; q != nil && q.port == port && q != s.spent {
+		state, err := port.active(ctx, q.device)
+		return q, state, err
+	}
+	device, release, err := port.open()
+	if err != nil {
+		return nil, mad.Port{}, err
+	}
+	state, err := port.active(ctx, device)
+	if err != nil {
+		return nil, state, errors.Join(err, release())
+	}
+	q, err := openQueue(port, device, release, s.config)
+	if err != nil {
+		return nil, state, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queue != nil && s.queue.port == port && s.queue != s.spent {
-		return s.queue, nil
-	}
-	q, err := openQueue(port, s.config)
-	if err != nil {
-		return nil, err
-	}
 	s.dropQueue()
 	s.queue, s.status.QP = q, q.qp.Number()
-	return q, nil
+	return q, state, nil
+}
+
+// ackTimeout lowers the path's timeout until all the tries of a send fit in limit.
+func ackTimeout(path cm.RTSAttrs, limit time.Duration) wire.TimeCode {
+	const longest = 31
+	code := path.AckTimeout
+	if code == 0 { // which would wait for ever
+		code = longest
+	}
+	for code > 1 && code.Duration()*time.Duration(path.RetryCount+1) > limit {
+		code--
+	}
+	return code
 }
 
 func (s *session) prepare(attrs cm.QPAttrs) error {
@@ -126,13 +153,15 @@ func (s *session) prepare(attrs cm.QPAttrs) error {
 	if err := q.replenish(s.config.Depth - len(s.inbox)); err != nil {
 		return err
 	}
+	attrs.RTS.AckTimeout = ackTimeout(attrs.RTS, s.config.PeerTimeout)
 	return q.qp.Connect(attrs)
 }
 
-func (s *session) adopt(conn *cm.Conn) {
+func (s *session) adopt(conn anycm.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conn = conn
+	s.answered.Store(false)
 	s.carrying, s.breakOff = context.WithCancelCause(s.life)
 	s.enter(Connected, nil)
 	s.replenish()
@@ -150,19 +179,35 @@ func (s *session) finish(state State, cause error) {
 func (s *session) run() {
 	for {
 		cause := s.carry()
-		if s.life.Err() != nil || hungUp(s.conn) {
+		if s.life.Err() != nil || s.hungUp(s.conn) {
 			// The peer hears first, so that it does not take the dead QP for a dead path.
-			_ = s.conn.Close() // which never fails
+			s.hangUp()
 			s.flush(cm.ErrDisconnected)
-			s.finish(Disconnected, cm.ErrDisconnected)
+			s.finish(Disconnected, s.whoLeft())
 			return
 		}
 		if err := s.failOver(cause); err != nil {
-			_ = s.conn.Close()
+			s.hangUp()
 			s.finish(Disconnected, err)
 			return
 		}
 	}
+}
+
+// hangUp ends the connection without waiting. It leaves the kernel's to a
+// Disconnect in progress, since a closed one cannot wait for the peer's answer.
+func (s *session) hangUp() {
+	if _, ours := s.conn.(anycm.Parter); ours || !errors.Is(context.Cause(s.life), errDisconnecting) {
+		_ = s.conn.Close() // nothing more can be done for it
+	}
+}
+
+// whoLeft is the cause for a session that one of its sides ended.
+func (s *session) whoLeft() error {
+	if s.life.Err() != nil {
+		return cm.ErrDisconnected
+	}
+	return peerLeftError{}
 }
 
 // failOver replaces a broken connection.
@@ -180,7 +225,7 @@ func (s *session) failOver(cause error) error {
 	watcher.Go(func() {
 		select {
 		case <-old.Done():
-			if hungUp(old) {
+			if s.hungUp(old) {
 				cancel()
 			}
 		case <-ctx.Done():
@@ -196,7 +241,7 @@ func (s *session) failOver(cause error) error {
 		s.adopt(conn)
 		return nil
 	case ended || isForgotten(err):
-		return cm.ErrDisconnected
+		return s.whoLeft()
 	default:
 		return fmt.Errorf("%s, and then %w", cause.Error(), err)
 	}

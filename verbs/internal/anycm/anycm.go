@@ -50,7 +50,8 @@ type Route interface {
 // A Listener takes requests.
 type Listener interface {
 	Addr() netip.AddrPort
-	// Next waits for a request. After Close its error wraps [cm.ErrClosed].
+	// Next waits for a request. Any error but the context's is the last,
+	// and after Close it wraps [cm.ErrClosed].
 	Next(ctx context.Context) (Request, error)
 	// Close refuses the requests that Next has not returned, and leaves connections alone.
 	Close() error
