@@ -29,7 +29,8 @@ type Params struct {
 	// ReadyData goes with the RTU (up to 224 bytes), which only Dial sends.
 	ReadyData []byte
 	// ResponderResources and InitiatorDepth are how many RDMA reads and atomics
-	// the QP can have incoming and outgoing. Each is lowered to what the peer allows.
+	// the QP can have incoming and outgoing: 1 by default. Each is lowered to
+	// what the peer allows.
 	ResponderResources, InitiatorDepth uint8
 	// RetryCount, which the side that dials sets for both, is from 1 to 7, the default.
 	RetryCount uint8
@@ -55,6 +56,9 @@ func (p *Params) prepare(attrs QPAttrs) error {
 }
 
 func retries(count uint8) uint8 { return min(cmp.Or(count, maxRetry), maxRetry) }
+
+// reads makes zero mean 1, because a read on a QP with no depth would wait for ever.
+func reads(depth uint8) uint8 { return max(depth, 1) }
 
 func randomPSN() uint32 { return rand.Uint32N(1 << 24) }
 

@@ -121,7 +121,7 @@ func (m *Manager) exchange(ctx context.Context, first state, start func(*machine
 func (m *Manager) newRequest(to Destination, params *Params) wire.CMRequest {
 	r, path := m.timers(), &to.Path
 	r.ServiceID, r.LocalQPN, r.StartingPSN, r.SRQ, r.FlowControl = uint64(to.Service), params.QP, randomPSN(), params.SRQ, !params.SRQ
-	r.ResponderResources, r.InitiatorDepth = params.ResponderResources, params.InitiatorDepth
+	r.ResponderResources, r.InitiatorDepth = reads(params.ResponderResources), reads(params.InitiatorDepth)
 	r.RetryCount, r.RNRRetryCount = retries(params.RetryCount), retries(params.RNRRetryCount)
 	r.PKey, r.MTU = path.PKey, path.MTU
 	r.CMPath = wire.CMPath{

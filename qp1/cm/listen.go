@@ -136,8 +136,8 @@ func (r *Request) accept(ctx context.Context, params *Params) error {
 	conn, m, request := r.conn, r.conn.manager, &r.conn.c.request
 	reply := wire.CMReply{
 		LocalQPN: params.QP, StartingPSN: randomPSN(), TargetAckDelay: ackDelay, Failover: failoverUnsupported,
-		ResponderResources: min(params.ResponderResources, request.InitiatorDepth),
-		InitiatorDepth:     min(params.InitiatorDepth, request.ResponderResources),
+		ResponderResources: min(reads(params.ResponderResources), request.InitiatorDepth),
+		InitiatorDepth:     min(reads(params.InitiatorDepth), request.ResponderResources),
 		RNRRetryCount:      retries(params.RNRRetryCount), SRQ: params.SRQ, FlowControl: !params.SRQ,
 	}
 	if err := cmp.Or(params.validate(), putPrivate(reply.PrivateData[:], params.PrivateData, "REP")); err != nil {
