@@ -76,6 +76,27 @@ func (f *Fabric) travel(from *port, p *packet) *port {
 	return f.forward(from, p)
 }
 
+// Reachable reports whether data gets from the end port with one LID to that
+// with another, over active links and by the switches' present tables. The data
+// carries the sender's first P_Key. A closed fabric carries nothing.
+func (f *Fabric) Reachable(from, to mad.LID) bool {
+	const dataQP = 2
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return false
+	}
+	for _, n := range f.nodes {
+		for i := range n.ports {
+			p := &n.ports[i]
+			if p.isEndPort() && p.owns(from) && f.forward(p, &packet{slid: from, dlid: to, qp: dataQP, pkey: p.pkey(0)}) != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // forward moves a packet from an end port by its destination LID.
 func (f *Fabric) forward(from *port, p *packet) *port {
 	if !p.dlid.IsUnicast() || !from.carries(p) {

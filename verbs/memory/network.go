@@ -22,6 +22,7 @@ import (
 type Network struct {
 	// Reachable, if set, says whether packets get from one LID to another. A
 	// send needs both directions. It must not call the network's devices.
+	// The Verbs method of package simtest ties it to a simulated fabric.
 	Reachable func(from, to mad.LID) bool
 
 	mu         sync.Mutex // guards every device of the network
