@@ -80,7 +80,7 @@ func (d *device) Close() error {
 	// What could not be destroyed, as after the adapter's removal, must not keep
 	// descriptors. Such a region stays pinned, as the adapter may still write to it.
 	for _, c := range d.channels.clear() {
-		errs = append(errs, c.file.Close(), syscall.Close(int(c.c.fd)))
+		errs = append(errs, c.close(), syscall.Close(int(c.c.fd)))
 	}
 	d.cqs.clear()
 	d.pds.clear()
