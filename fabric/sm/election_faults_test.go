@@ -15,7 +15,7 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-// An unreliable manager loses a share of its directed SMPs, both ways. It counts the Sets that would change the subnet.
+// An unreliable manager loses a share of its directed SMPs and polls, both ways. It counts the Sets that would change the subnet.
 type unreliable struct {
 	*sm.Manager
 	service *mad.Service
@@ -186,6 +186,18 @@ func TestAPauseInTheMiddleOfWritingStopsIt(t *testing.T) {
 		must(0, m.Reconfigure(t.Context(), sm.Config{Prefix: 0xfec0 << 48})) // rewrites every end port
 		if !checked.Load() || unchecked.Load() > 0 {
 			t.Errorf("%d Sets followed the pause; swept again: %v", unchecked.Load(), checked.Load())
+		}
+	})
+}
+
+func TestAStandbyStillHearsItsMasterAfterACableFails(t *testing.T) {
+	inLab(t, build(triangle), func(t *testing.T, l lab) {
+		l.manager("a", sm.Config{Priority: 1})
+		standby := l.manager("b", sm.Config{})
+		standby.after(time.Second)
+		must(0, l.LinkDown("s", 2))
+		if gets, _ := standby.after(2 * sm.DefaultTakeoverAfter); gets[wire.AttrNodeInfo] > 0 || standby.State() != wire.SMStandby {
+			t.Errorf("it gave its master up for lost, and is %v after the Gets %v", standby.State(), gets)
 		}
 	})
 }

@@ -104,15 +104,19 @@ func (e *election) send(ctx context.Context) {
 		e.unsent = role.Output{}
 		e.mu.Unlock()
 
-		var routes []qp0.Target
+		var routes, lids []qp0.Target
 		for _, guid := range due.Poll {
 			if c, known := contacts[guid]; known {
 				routes = append(routes, c.route)
+				if c.lid.IsUnicast() {
+					lids = append(lids, qp0.Target{LID: c.lid})
+				}
 			}
 		}
-		_ = e.ask(ctx, routes, func(_ int, info wire.SMInfo) {
-			e.step(func(now time.Time) { e.machine.Polled(now, info) })
-		})
+		// A standby does not sweep, so its directed route may cross a cable that has failed since.
+		if !e.poll(ctx, routes) && e.info().State == wire.SMStandby {
+			e.poll(ctx, lids)
+		}
 		if due.PollPort {
 			e.pollPort(ctx)
 		}
@@ -120,6 +124,15 @@ func (e *election) send(ctx context.Context) {
 			_ = e.sendTrap(ctx, c)
 		}
 	}
+}
+
+// poll tells the machine the SMInfo at each target, and reports whether any gave one.
+func (e *election) poll(ctx context.Context, targets []qp0.Target) (answered bool) {
+	_ = e.ask(ctx, targets, func(_ int, info wire.SMInfo) {
+		answered = true
+		e.step(func(now time.Time) { e.machine.Polled(now, info) })
+	})
+	return answered
 }
 
 func (e *election) pollPort(ctx context.Context) {

@@ -48,14 +48,17 @@ func build(cables string) *fabric.Topology {
 // A lossy transport loses the packets that its rules pick.
 type lossy struct {
 	mad.Transport
-	// request and response are given each directed SMP, and its exit ports.
+	// request and response are given each directed SMP with its exit ports, and each SMInfo that goes by LID.
 	request, response func(h mad.Header, path string) bool
 }
 
 func picks(rule func(mad.Header, string) bool, p mad.Packet) bool {
 	h := must(mad.ParseHeader(p.Data))
-	if rule == nil || p.TimedOut || h.Class != mad.ClassSubnDirected {
+	if rule == nil || p.TimedOut {
 		return false
+	}
+	if h.Class != mad.ClassSubnDirected {
+		return h.Class == mad.ClassSubnLID && h.Attr == wire.AttrSMInfo && rule(h, "")
 	}
 	return rule(h, fmt.Sprintf("%d", p.Data[129:129+int(uint8(h.ClassSpecific))]))
 }
