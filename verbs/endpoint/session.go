@@ -129,17 +129,16 @@ func (s *session) queueOn(ctx context.Context, port localPort) (*queue, mad.Port
 	return q, state, nil
 }
 
-// ackTimeout lowers the path's timeout until all the tries of a send fit in limit.
-func ackTimeout(path cm.RTSAttrs, limit time.Duration) wire.TimeCode {
-	const longest = 31
-	code := path.AckTimeout
-	if code == 0 { // which would wait for ever
-		code = longest
+// limitRetries makes all the tries of an unanswered send fit in limit.
+func limitRetries(attrs *cm.RTSAttrs, limit time.Duration) {
+	const longest wire.TimeCode = 31
+	attrs.RetryCount = min(attrs.RetryCount, anycm.MaxRetries)
+	if attrs.AckTimeout == 0 { // which means for ever
+		attrs.AckTimeout = longest
 	}
-	for code > 1 && code.Duration()*time.Duration(path.RetryCount+1) > limit {
-		code--
+	for attrs.AckTimeout > 1 && attrs.AckTimeout.Duration()*time.Duration(attrs.RetryCount+1) > limit {
+		attrs.AckTimeout--
 	}
-	return code
 }
 
 func (s *session) prepare(attrs cm.QPAttrs) error {
@@ -153,7 +152,7 @@ func (s *session) prepare(attrs cm.QPAttrs) error {
 	if err := q.replenish(s.config.Depth - len(s.inbox)); err != nil {
 		return err
 	}
-	attrs.RTS.AckTimeout = ackTimeout(attrs.RTS, s.config.PeerTimeout)
+	limitRetries(&attrs.RTS, s.config.PeerTimeout)
 	return q.qp.Connect(attrs)
 }
 

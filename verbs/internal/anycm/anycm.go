@@ -21,6 +21,10 @@ const (
 	MaxRejectData  = 148
 )
 
+// MaxRetries is the highest retry count with which a send to a dead peer fails
+// everywhere. Soft-RoCE takes 7 to mean for ever.
+const MaxRetries = 6
+
 // A Network is a connection manager that names peers by IP address.
 type Network interface {
 	// Resolve finds the way to a peer. If from is the zero Addr, the routing table chooses it.

@@ -1,6 +1,7 @@
 package anycm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -76,6 +77,7 @@ type kernelRoute struct{ *rdmacm.Route }
 func (r kernelRoute) Place() Place { return placeOf(r.Path) }
 
 func (r kernelRoute) Connect(ctx context.Context, params cm.Params) (Conn, error) {
+	params.RetryCount = cmp.Or(params.RetryCount, MaxRetries) // for both sides
 	return wrapKernels(r.Route.Connect(ctx, params))
 }
 
