@@ -14,7 +14,22 @@ import (
 // backlog caps the requests that wait for Next. The kernel lowers it to net.rdma_ucm.max_backlog.
 const backlog = 1024
 
-var errAnswered = errors.New("the connection request has already been answered")
+var (
+	errAnswered = errors.New("the connection request has already been answered")
+	errGivenUp  = errors.New("the peer has given up")
+)
+
+// explainUnanswered names the cause of a command's failure on a request. The
+// kernel drops a request's events until it is accepted, so only the errno tells.
+func explainUnanswered(err error) error {
+	switch {
+	case errors.Is(err, syscall.EINVAL):
+		return fmt.Errorf("%w: %w", errGivenUp, err)
+	case errors.Is(err, syscall.ENXIO), errors.Is(err, syscall.EIO):
+		return fmt.Errorf("%w: %w", ErrDeviceRemoved, err)
+	}
+	return err
+}
 
 // A Listener receives the connection requests for one port. It is safe for concurrent use.
 type Listener struct {
@@ -86,8 +101,8 @@ func (l *Listener) Next(ctx context.Context) (*Request, error) {
 			return nil, err
 		case e.event == eventConnectRequest:
 			request, err := l.take(&e)
-			if errors.Is(err, syscall.EINVAL) {
-				continue // the kernel has ended its handshake
+			if errors.Is(err, errGivenUp) {
+				continue
 			} else if err != nil {
 				return nil, fmt.Errorf("take a request on %v: %w", l.addr, err)
 			}
@@ -106,7 +121,7 @@ func (l *Listener) take(e *event) (*Request, error) {
 	}
 	path, err := i.path()
 	if err != nil {
-		return nil, i.abandon(err)
+		return nil, i.abandon(explainUnanswered(err))
 	}
 	return &Request{Path: path, id: i, privateData: e.privateData()}, nil
 }
@@ -146,13 +161,20 @@ func (r *Request) accept(ctx context.Context, params cm.Params) (*Conn, error) {
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	attrs, err := i.prepare(params)
+	attrs, err := i.qpAttrs(params)
 	if err != nil {
+		return nil, explainUnanswered(err)
+	}
+	if err := prepare(params, attrs); err != nil {
 		return nil, err
 	}
 	param.responderResources, param.initiatorDepth = attrs.RTR.ResponderResources, attrs.RTS.InitiatorDepth
 	if err := tell(i, cmdAccept, &accept{uid: uid, id: i.handle, connParam: param}); err != nil {
-		return nil, fmt.Errorf("the peer has given up, or the device has gone: %w", err)
+		// EINVAL has two causes here.
+		if _, stateErr := i.qpAttr(stateRTS); stateErr != nil {
+			return nil, explainUnanswered(stateErr)
+		}
+		return nil, fmt.Errorf("the kernel refuses the parameters: %w", err)
 	}
 	e, err := i.await(ctx, eventEstablished, eventDisconnected)
 	if err != nil {
@@ -181,7 +203,7 @@ func (r *Request) Reject(privateData []byte) error {
 		err = tell(r.id, cmdReject, &body)
 	}
 	if err != nil {
-		return r.id.abandon(fmt.Errorf("reject %v: %w", r.Remote, err))
+		return r.id.abandon(fmt.Errorf("reject %v: %w", r.Remote, explainUnanswered(err)))
 	}
 	return r.id.close()
 }

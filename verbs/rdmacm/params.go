@@ -49,23 +49,27 @@ func newConnParam(params cm.Params, dataLimit int) (connParam, error) {
 
 func retries(count uint8) uint8 { return min(cmp.Or(count, maxRetry), maxRetry) }
 
-// prepare has the caller connect its QP, and returns the attributes that it gave.
-func (i *id) prepare(params cm.Params) (cm.QPAttrs, error) {
+func prepare(params cm.Params, attrs cm.QPAttrs) error {
+	if params.Prepare == nil {
+		return nil
+	}
+	return params.Prepare(attrs)
+}
+
+// qpAttrs returns what connects the caller's QP, once the peer's is known.
+func (i *id) qpAttrs(params cm.Params) (cm.QPAttrs, error) {
 	init, initErr := i.qpAttr(stateInit)
 	rtr, rtrErr := i.qpAttr(stateRTR)
 	rts, rtsErr := i.qpAttr(stateRTS)
 	if err := cmp.Or(initErr, rtrErr, rtsErr); err != nil {
-		return cm.QPAttrs{}, i.explain(err)
+		return cm.QPAttrs{}, err
 	}
 	attrs := cm.QPAttrs{Init: init.forInit(), RTR: rtr.forRTR(), RTS: rts.forRTS()}
 	attrs.RTR.Peer.PKeyIndex = attrs.Init.PKeyIndex
 	// The kernel reports what the peer asks for, which may be more than the QP can do.
 	attrs.RTR.ResponderResources = min(attrs.RTR.ResponderResources, params.ResponderResources)
 	attrs.RTS.InitiatorDepth = min(attrs.RTS.InitiatorDepth, params.InitiatorDepth)
-	if params.Prepare == nil {
-		return attrs, nil
-	}
-	return attrs, params.Prepare(attrs)
+	return attrs, nil
 }
 
 func (i *id) qpAttr(state uint32) (qpAttr, error) {

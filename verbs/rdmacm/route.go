@@ -110,8 +110,11 @@ func (r *Route) connect(ctx context.Context, params cm.Params) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	attrs, err := i.prepare(params)
+	attrs, err := i.qpAttrs(params)
 	if err != nil {
+		return nil, i.explain(err)
+	}
+	if err := prepare(params, attrs); err != nil {
 		return nil, err
 	}
 	// An accept without parameters sends the RTU. No event follows on this side.
