@@ -32,6 +32,8 @@ var debianPackages = map[string]string{
 	"qemu-system-x86_64": "qemu-system-x86", "awk": "mawk", "tshark": "tshark", umadHeader: "libibumad-dev",
 	"busybox": "busybox-static", "ip": "iproute2", "rping": "rdmacm-utils", "ibv_devinfo": "ibverbs-utils", rxeDriver: "ibverbs-providers",
 	"/usr/include/rdma/ib_user_mad.h":        "linux-libc-dev",
+	"/usr/include/rdma/rdma_user_cm.h":       "linux-libc-dev",
+	"/usr/include/rdma/rdma_cma.h":           "librdmacm-dev",
 	"/usr/include/infiniband/verbs.h":        "libibverbs-dev",
 	"/usr/include/infiniband/iba/ib_types.h": "libopensm-dev", "/usr/include/infiniband/mad.h": "libibmad-dev",
 }
