@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -70,7 +71,7 @@ func TestEachEventEndsTheHandshakeWithItsError(t *testing.T) {
 		{cmdAccept, event{event: eventDeviceRemoval}, ErrDeviceRemoved},
 	} {
 		f := newFake(t)
-		f.answers[test.after] = append(hints[:len(hints):len(hints)], test.event)
+		f.answers[test.after] = append(slices.Clip(hints), test.event)
 		switch test.after {
 		case cmdConnect:
 			wantErr(t, errOf(f.route().Connect(t.Context(), someQP)), test.want)
