@@ -1,6 +1,7 @@
 package sm_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -134,5 +135,29 @@ func TestALinksVLsAreSetBeforeItIsArmed(t *testing.T) {
 				t.Error(got)
 			}
 		})
+	})
+}
+
+func TestAnEngineMayEditTheTablesThatItGaveBefore(t *testing.T) {
+	inLab(t, build(triangle), func(t *testing.T, l lab) {
+		var kept []*snapshot.Table
+		config := sm.Config{Routing: routing.EngineFunc(func(ctx context.Context, s *snapshot.Snapshot) (_ []*snapshot.Table, err error) {
+			if kept == nil {
+				kept, err = routing.Auto().Route(ctx, s)
+			}
+			return kept, err
+		})}
+		m := l.manager("a", config)
+		m.after(time.Second)
+		before, first := m.Snapshot(), m.Snapshot().Origin.Peer.Node
+		lid := first.Ports[2].Peer.Node.Ports[0].LID
+		kept[first.Index].Ports[lid] = 3 // the other way round the triangle
+		if port, _ := before.Nodes[first.Index].Forwarding.Lookup(lid); port != 2 {
+			t.Errorf("the published route leaves by port %d, but the switch's by port 2", port)
+		}
+		must(0, m.Reconfigure(t.Context(), config))
+		if _, sets := m.after(time.Second); sets[wire.AttrLinearFT] != 1 {
+			t.Errorf("want one block written, got the Sets %v", sets)
+		}
 	})
 }

@@ -35,12 +35,25 @@ func (m *Manager) route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.
 	}
 	tables, err := m.settings.routing.Route(ctx, s)
 	if err == nil {
+		tables = copyTables(tables)
 		err = audit(s, tables)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRoutesRefused, err)
 	}
 	return tables, nil
+}
+
+// copyTables lets an engine edit the tables that it gave last time. The SA reads the
+// manager's, and they are the record of what the switches hold.
+func copyTables(tables []*snapshot.Table) []*snapshot.Table {
+	tables = slices.Clone(tables)
+	for i, t := range tables {
+		if t != nil {
+			tables[i] = &snapshot.Table{Ports: slices.Clone(t.Ports), Unread: slices.Clone(t.Unread)}
+		}
+	}
+	return tables
 }
 
 // audit returns the first reason for which tables must not be written.
