@@ -188,7 +188,7 @@ func TestConcurrentWritesDoNotMix(t *testing.T) {
 }
 
 func TestADeadPeerIsNoticed(t *testing.T) {
-	const retries = 8 * 4096 * time.Nanosecond << 19 // eight tries of the network's ACK timeout
+	const retries = 7 * 4096 * time.Nanosecond << 19 // seven tries of the network's ACK timeout
 	virtual(t, func(t *testing.T, r *rig) {
 		a, b := r.pair(t)
 		write(t, b, noise(window))

@@ -80,6 +80,7 @@ func (q *queue) params() cm.Params {
 		if err := q.replenish(); err != nil {
 			return err
 		}
+		attrs.RTS.RetryCount = min(attrs.RTS.RetryCount, anycm.MaxRetries) // whatever the peer asked for
 		return q.qp.Connect(attrs)
 	}}
 }
