@@ -19,7 +19,8 @@ type Path struct {
 	// Device names the adapter on which to make the QP, such as "mlx5_0".
 	Device string
 	// Init has its port, and lets a caller post receives before it connects.
-	Init          cm.InitAttrs
+	Init cm.InitAttrs
+	// Local and Remote are the two ends. For a request, the kernel gives link-local addresses no zone.
 	Local, Remote netip.AddrPort
 }
 

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -77,13 +78,14 @@ func startRping(t *testing.T, port uint16, args ...string) (wait func() string) 
 	rping := userCommand(t, "rping", args...)
 	rping.Stdout, rping.Stderr = &out, &out
 	must(t, rping.Start())
-	return func() string {
-		t.Helper()
+	wait = sync.OnceValue(func() string {
 		if err := rping.Wait(); err != nil {
 			t.Errorf("rping: %v\n%s", err, &out)
 		}
 		return out.String()
-	}
+	})
+	t.Cleanup(func() { wait() }) // so that a test that stops early shows rping's complaint
+	return wait
 }
 
 func TestKernelCMFromGoDialsRping(t *testing.T) {
@@ -175,6 +177,21 @@ func TestKernelCMFromGoJoinsTwoProcesses(t *testing.T) {
 	if err := client.Wait(); err != nil {
 		t.Errorf("the client: %v\n%s", err, &out)
 	}
+}
+
+func TestKernelCMFromGoConnectsOverIPv6(t *testing.T) {
+	if ranAsUser(t) {
+		return
+	}
+	client, server, ping := newPeer(t), newPeer(t), advert{Key: 6}
+	dialed, accepted := connectBoth(t, listenOn(t, netip.MustParseAddr("fe80::ff:fe00:1%eth0")), client.params(), server.params())
+	client.send(t, ping)
+	from := netip.AddrPortFrom(dialed.Local.Addr().WithZone(""), dialed.Local.Port())
+	if got := server.receive(t); got != ping || accepted.Remote != from {
+		t.Errorf("received %+v from %v, want %+v from %v", got, accepted.Remote, ping, from)
+	}
+	must(t, dialed.Disconnect(patient(t)))
+	endsWith(t, accepted, cm.ErrDisconnected)
 }
 
 func TestKernelCMFromGoRefusals(t *testing.T) {
