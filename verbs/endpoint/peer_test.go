@@ -37,7 +37,7 @@ func TestFailoverNeedsNoSubnetManager(t *testing.T) {
 }
 
 func TestAnAlternateThatComesUpLaterIsResolvedToo(t *testing.T) {
-	onRig(t, func(t *testing.T, r *rig) {
+	onRig(t, func(_ *testing.T, r *rig) {
 		check(r.LinkDown("client", 2))
 		client, server := r.pair(endpoint.Config{})
 		check(r.LinkUp("client", 2))

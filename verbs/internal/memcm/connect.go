@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	ackTimeout wire.TimeCode = 19 // what Linux 6.1 gives a RoCE connection
-	maxRetries               = 7
+	maxRetries = 7
+	// ackTimeout is about 2 s, so that a dead path is not found sooner than on a real one.
+	ackTimeout wire.TimeCode = 19
 )
 
 var errUsed = errors.New("the route or request has been used")
