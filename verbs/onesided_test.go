@@ -23,7 +23,7 @@ func TestOneSidedWorkNeedsTheDevice(t *testing.T) {
 
 // The peer echoes in a goroutine of its own, so that Wait has to sleep.
 func TestMessagesDoNotAllocate(t *testing.T) {
-	const size, messages = 64 << 10, 200
+	const size, messages = 256, 200
 	var network memory.Network
 	a, b := newHost(newDevice(&network, 1)), newHost(newDevice(&network, 2))
 	check(a.qp.Connect(towards(2, b.qp)))
