@@ -37,6 +37,9 @@ const (
 	megabytes unit = "MB"
 	perSecond unit = "queries/s"
 	cpuEach   unit = "µs of CPU each"
+
+	mebibytesPerSecond unit = "MiB/s"
+	allocations        unit = "allocations in the second half"
 )
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
@@ -52,7 +55,7 @@ func compare(work string, peer, ours func() sample, units ...unit) {
 	for i, u := range units {
 		var theirs, our, ratios []float64
 		ratio := func(peer, ours float64) float64 {
-			if u == perSecond {
+			if u == perSecond || u == mebibytesPerSecond {
 				return ours / peer
 			}
 			return peer / ours
