@@ -20,6 +20,7 @@ import (
 )
 
 // Each end of these tests is a process of an ordinary user. Root only lays and cuts the cables.
+// The file sorts last, so that the other guest does not wait for it and no count of resources sees its devices.
 
 const (
 	endpointPort     = 7480
