@@ -56,10 +56,6 @@ const (
 // begin starts a call that has an owner to itself.
 func (s *Service) begin(ctx context.Context, to Addr, request []byte, policy *Policy, kind callKind) *call {
 	cancelled := cancellation(ctx)
-	var from *provenance
-	if kind == awaitStream {
-		from = s.pool.provenanceOf(heldByStream)
-	}
 	e := s.lock()
 	defer e.unlock()
 	if len(e.spareCalls) == 0 {
@@ -67,7 +63,6 @@ func (s *Service) begin(ctx context.Context, to Addr, request []byte, policy *Po
 	}
 	c := pop(&e.spareCalls)
 	c.policy, c.streamed = s.resolve(policy), kind == awaitStream
-	c.body.from = from
 	if cancelled != nil {
 		e.start(c, cancelled)
 	} else {

@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// A Leak is a buffer that has not been released, or the response of a [Stream]
-// or [Pipeline] that has not been closed.
+// A Leak is a buffer that has not been released, such as one that waits in a
+// [Pipeline] that has not been closed.
 type Leak struct {
 	// Class, Attr and TID are those of the MAD that it was issued for; zero after [Pool.Get].
 	Class Class
 	Attr  AttrID
 	TID   TID
 	Age   time.Duration
-	// Site is the file and line that received it, or made its stream or
+	// Site is the file and line that received it, or made its
 	// pipeline. It is empty unless stacks are on: see [LeakReport].
 	Site string
 }
@@ -77,9 +77,9 @@ func (p *Pool) leakReport(leaks []tracedLeak) error {
 	return report
 }
 
-// unclosed lists the whole responses that wait in a stream or a pipeline,
-// which Close is about to free. One that is still pending, or has failed, is no
-// leak: its owner may be waking up to close it.
+// unclosed lists the whole responses that wait in a pipeline, which Close is
+// about to free. One that is still pending, or has failed, is no leak, and nor is
+// a stream's: its owner may be waking up to close it.
 func (e *lockedEngine) unclosed() []tracedLeak {
 	var leaks []tracedLeak
 	for _, c := range e.live {

@@ -134,15 +134,6 @@ func TestTheReportSaysWhatToClose(t *testing.T) {
 			kept := func(mad.Result[int], bool) string { return "" }
 			return kept(p.Next(t.Context())) + here()
 		}, "buffers: 1\n", "Release the Buf", "Pipeline.Next"},
-		"unread stream": {func(t *testing.T, s *mad.Service) string {
-			_, line := s.Stream(t.Context(), echoAddr, saGet(wire.AttrNodeRecord), nil), here()
-			return line
-		}, "unclosed streams: 1\n", "Close the Stream", "Service.Stream"},
-		"read stream": {func(t *testing.T, s *mad.Service) string {
-			stream, line := s.Stream(t.Context(), echoAddr, saGet(wire.AttrNodeRecord), nil), here()
-			_, _ = io.Copy(io.Discard, stream)
-			return line
-		}, "unclosed streams: 1\n", "Close the Stream", "Service.Stream"},
 		"a call after a stream": {func(t *testing.T, s *mad.Service) string {
 			_ = s.Stream(t.Context(), echoAddr, saGet(wire.AttrPathRecord), nil).Close()
 			return wrapped(t, s, 1, wire.AttrNodeRecord, here())
@@ -161,12 +152,25 @@ func TestTheReportSaysWhatToClose(t *testing.T) {
 	}
 }
 
-func TestAStreamThatCloseInterruptsIsNoLeak(t *testing.T) {
-	report := reportOf(t, "1", func(t *testing.T, s *mad.Service) {
-		s.Stream(t.Context(), mad.Addr{LID: 9, QP: 1}, saGet(wire.AttrNodeRecord), nil)
-	})
-	if report != nil {
-		t.Error(report)
+func TestCloseFreesAStreamWithoutALeak(t *testing.T) {
+	for name, use := range map[string]func(*testing.T, *mad.Service){
+		"pending": func(t *testing.T, s *mad.Service) {
+			s.Stream(t.Context(), mad.Addr{LID: 9, QP: 1}, saGet(wire.AttrNodeRecord), nil)
+		},
+		"unread": func(t *testing.T, s *mad.Service) {
+			s.Stream(t.Context(), echoAddr, saGet(wire.AttrNodeRecord), nil)
+			time.Sleep(time.Millisecond)
+		},
+		"half read": func(t *testing.T, s *mad.Service) {
+			_, _ = io.CopyN(io.Discard, s.Stream(t.Context(), echoAddr, saGet(wire.AttrNodeRecord), nil), 1)
+		},
+		"read to its end": func(t *testing.T, s *mad.Service) {
+			_, _ = io.Copy(io.Discard, s.Stream(t.Context(), echoAddr, saGet(wire.AttrNodeRecord), nil))
+		},
+	} {
+		if report := reportOf(t, "1", use); report != nil {
+			t.Errorf("%s: %v", name, report)
+		}
 	}
 }
 

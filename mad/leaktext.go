@@ -16,17 +16,7 @@ const kindsListed = 20
 func (r *LeakReport) Error() string {
 	leaks := r.tracedLeaks()
 	var text strings.Builder
-	streams, stackless := 0, false
-	for _, l := range leaks {
-		if l.from.holder == heldByStream {
-			streams++
-		}
-		stackless = stackless || l.from.stack == ""
-	}
-	fmt.Fprintf(&text, "unreleased MAD buffers: %d", len(leaks)-streams)
-	if streams > 0 {
-		fmt.Fprintf(&text, ", unclosed streams: %d", streams)
-	}
+	fmt.Fprintf(&text, "unreleased MAD buffers: %d", len(leaks))
 	for i, group := range groupBy(leaks, func(l tracedLeak) provenance { return l.from }) {
 		if i > 0 {
 			text.WriteByte('\n')
@@ -38,7 +28,7 @@ func (r *LeakReport) Error() string {
 			text.WriteString("\n      " + strings.TrimSuffix(frame, "\n"))
 		}
 	}
-	if stackless {
+	if slices.ContainsFunc(leaks, func(l tracedLeak) bool { return l.from.stack == "" }) {
 		text.WriteString("\n\n  Stacks are off. To see the lines at fault, run again with " + stacksVariable + "=1.")
 	}
 	return text.String()
@@ -146,7 +136,6 @@ func (p provenance) advice() string {
 	advice := [...]string{
 		heldByCaller:   "Release the Buf",
 		heldByPipeline: "Close the Pipeline",
-		heldByStream:   "Close the Stream",
 	}[p.holder]
 	switch {
 	case p.entry != "":

@@ -23,7 +23,6 @@ type holder uint8
 const (
 	heldByCaller holder = iota
 	heldByPipeline
-	heldByStream
 )
 
 // A provenance is where a holder came from. It never changes, and a pool keeps one for each stack.
@@ -35,7 +34,7 @@ type provenance struct {
 }
 
 // stackless are the provenances when stacks are off.
-var stackless = [...]provenance{{holder: heldByCaller}, {holder: heldByPipeline}, {holder: heldByStream}}
+var stackless = [...]provenance{{holder: heldByCaller}, {holder: heldByPipeline}}
 
 type provenanceKey struct {
 	holder holder

@@ -82,8 +82,8 @@ func (s *Service) Err() error { return context.Cause(s.lifetime) }
 // that hangs even in its own Close by 2 s more, with an error.
 //
 // It does not wait for buffers that callers still hold: those stay valid, and
-// its error then wraps a [*LeakReport]. Close pipelines and streams first, as
-// they hold buffers for their caller. Later calls return the same result.
+// its error then wraps a [*LeakReport]. Close pipelines first, as they hold
+// buffers for their caller. Later calls return the same result.
 func (s *Service) Close() error { return s.closeOnce() }
 
 func (s *Service) close() error {
