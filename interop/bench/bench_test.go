@@ -127,7 +127,7 @@ func BenchmarkInMemory(b *testing.B) {
 	}
 	alone("In memory: PathRecord Gets, 512 in flight", run("sa", "BenchmarkResolvePaths"), perSecond, "allocs/op")
 	alone("The same, on one core", run("sa", "BenchmarkResolvePaths", "-cpu", "1"), perSecond)
-	alone("In memory: one RMPP transfer of 83,887 segments, window 1,024", run("mad", "BenchmarkTransfer"), "MB/s", "allocs/op")
+	alone("In memory: one RMPP transfer of 83,887 segments", run("mad", "BenchmarkTransfer"), "MB/s", "allocs/op")
 }
 
 // BenchmarkScale brings up the embedded subnet with about 4,000 nodes, and 40,000.
