@@ -67,3 +67,23 @@ func TestBothSidesMayDisconnectAtOnce(t *testing.T) {
 		both.Wait()
 	}
 }
+
+// A peer that is offered no reads sets its QP's depth to zero, and its reads then wait for ever.
+func TestEachSideOffersOneReadByDefault(t *testing.T) {
+	f := newFake(t)
+	dialed := f.conn()
+	defer dialed.Close()
+	accepted, err := f.request().Accept(t.Context(), someQP)
+	must(t, err)
+	defer accepted.Close()
+	for conn, offer := range map[*Conn]connParam{
+		dialed: lastBody[connect](f, cmdConnect).connParam, accepted: lastBody[accept](f, cmdAccept).connParam,
+	} {
+		if offer.responderResources != 1 || offer.initiatorDepth != 1 {
+			t.Errorf("offered %d reads in and %d out, want 1 each", offer.responderResources, offer.initiatorDepth)
+		}
+		if attrs := conn.Attrs(); attrs.RTR.ResponderResources != 1 || attrs.RTS.InitiatorDepth != 1 {
+			t.Errorf("the QP gets %d reads in and %d out, want 1 each", attrs.RTR.ResponderResources, attrs.RTS.InitiatorDepth)
+		}
+	}
+}

@@ -37,7 +37,7 @@ func newConnParam(params cm.Params, dataLimit int) (connParam, error) {
 		return connParam{}, fmt.Errorf("%w: the kernel cannot send Params.ReadyData", errors.ErrUnsupported)
 	}
 	p := connParam{
-		qpNum: uint32(params.QP), responderResources: params.ResponderResources, initiatorDepth: params.InitiatorDepth,
+		qpNum: uint32(params.QP), responderResources: reads(params.ResponderResources), initiatorDepth: reads(params.InitiatorDepth),
 		retryCount: retries(params.RetryCount), rnrRetryCount: retries(params.RNRRetryCount), flowControl: 1, valid: 1,
 	}
 	if params.SRQ {
@@ -48,6 +48,9 @@ func newConnParam(params cm.Params, dataLimit int) (connParam, error) {
 }
 
 func retries(count uint8) uint8 { return min(cmp.Or(count, maxRetry), maxRetry) }
+
+// reads makes zero mean 1, because a read on a QP with no depth would wait for ever.
+func reads(depth uint8) uint8 { return max(depth, 1) }
 
 func prepare(params cm.Params, attrs cm.QPAttrs) error {
 	if params.Prepare == nil {
@@ -67,8 +70,8 @@ func (i *id) qpAttrs(params cm.Params) (cm.QPAttrs, error) {
 	attrs := cm.QPAttrs{Init: init.forInit(), RTR: rtr.forRTR(), RTS: rts.forRTS()}
 	attrs.RTR.Peer.PKeyIndex = attrs.Init.PKeyIndex
 	// The kernel reports what the peer asks for, which may be more than the QP can do.
-	attrs.RTR.ResponderResources = min(attrs.RTR.ResponderResources, params.ResponderResources)
-	attrs.RTS.InitiatorDepth = min(attrs.RTS.InitiatorDepth, params.InitiatorDepth)
+	attrs.RTR.ResponderResources = min(attrs.RTR.ResponderResources, reads(params.ResponderResources))
+	attrs.RTS.InitiatorDepth = min(attrs.RTS.InitiatorDepth, reads(params.InitiatorDepth))
 	return attrs, nil
 }
 

@@ -70,7 +70,7 @@ func newPeerOn(t *testing.T, device verbs.Device) *peer {
 
 // params connect the QP, with a receive waiting for the first advert.
 func (p *peer) params() cm.Params {
-	return cm.Params{QP: p.qp.Number(), ResponderResources: 1, InitiatorDepth: 1, Prepare: func(attrs cm.QPAttrs) error {
+	return cm.Params{QP: p.qp.Number(), Prepare: func(attrs cm.QPAttrs) error {
 		if err := p.qp.Connect(attrs); err != nil {
 			return err
 		}
