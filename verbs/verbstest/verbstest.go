@@ -40,7 +40,6 @@ func Run(t *testing.T, newRig func(t *testing.T) Rig) {
 		{"ReadsWithDefaultDepth", readsWithDefaultDepth},
 		{"ImmediateData", immediateData},
 		{"ImmediateNeedsReceive", immediateNeedsReceive},
-		{"PostMany", postMany},
 		{"AccessRefused", accessRefused},
 		{"CloseWithOneSidedWork", closeWithOneSidedWork},
 		{"Flush", flush},

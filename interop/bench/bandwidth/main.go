@@ -3,7 +3,7 @@
 // Bandwidth does with package verbs what ib_send_bw and ib_write_bw do, in the
 // lab's guest. It starts a second copy of itself as the server.
 //
-//	bandwidth [-write] [-n MESSAGES] [-l LIST]
+//	bandwidth [-write] [-n MESSAGES]
 //
 // It prints MiB/s, and how often both processes allocated during the second half.
 package main
@@ -17,10 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"time"
-
-	"github.com/madstack/madstack/verbs"
 )
 
 // These are perftest's defaults.
@@ -29,7 +26,6 @@ const size, sendDepth, recvDepth = 64 << 10, 128, 512
 var (
 	write    = flag.Bool("write", false, "use RDMA writes in place of sends")
 	messages = flag.Int("n", 1000, "how many messages to move")
-	list     = flag.Int("l", 1, "how many messages to post in one call, which must divide -n and 128")
 	server   = flag.Bool("server", false, "be the server, on standard input and output")
 )
 
@@ -55,19 +51,17 @@ func measure(ctx context.Context) {
 	var peer address
 	check(in.Decode(&peer))
 	e.connect(peer)
-	transfer := verbs.Transfer{Op: verbs.OpSend, Region: e.region, Length: size}
+	post := func() { check(e.qp.PostSend(0, e.region, 0, size)) }
 	if *write {
-		transfer.Op, transfer.Remote = verbs.OpWrite, peer.Buffer
+		post = func() { check(e.qp.PostWrite(0, e.region, 0, size, peer.Buffer)) }
 	}
-	transfers := slices.Repeat([]verbs.Transfer{transfer}, *list)
-	post := func() { must(e.qp.Post(transfers...)) }
 
 	start := time.Now()
 	posted := min(sendDepth, *messages)
-	for range posted / *list {
+	for range posted {
 		post()
 	}
-	ours := e.complete(ctx, posted, *list, post)
+	ours := e.complete(ctx, posted, post)
 	elapsed := time.Since(start)
 
 	var theirs uint64
@@ -92,7 +86,7 @@ func serve(ctx context.Context) {
 	check(out.Encode(e.address()))
 	var allocated uint64
 	if !*write {
-		allocated = e.complete(ctx, posted, 1, post)
+		allocated = e.complete(ctx, posted, post)
 	}
 	var finished bool
 	check(in.Decode(&finished))
@@ -104,8 +98,8 @@ func serve(ctx context.Context) {
 }
 
 // complete waits for every message, and calls post whenever there is room for
-// each more. It returns the number of allocations during the second half.
-func (e *end) complete(ctx context.Context, posted, each int, post func()) uint64 {
+// one more. It returns the number of allocations during the second half.
+func (e *end) complete(ctx context.Context, posted int, post func()) uint64 {
 	var half, last runtime.MemStats
 	for n := range *messages {
 		if n == *messages/2 {
@@ -116,9 +110,9 @@ func (e *end) complete(ctx context.Context, posted, each int, post func()) uint6
 		if completion.Length != size {
 			log.Fatalf("a %v moved %d bytes", completion.Op, completion.Length)
 		}
-		if posted < *messages && (n+1)%each == 0 {
+		if posted < *messages {
 			post()
-			posted += each
+			posted++
 		}
 	}
 	runtime.ReadMemStats(&last)
