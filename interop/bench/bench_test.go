@@ -78,7 +78,7 @@ func BenchmarkLargeFabric(b *testing.B) {
 	s := lab.StartIbsim(b, net)
 	s.StartOpenSM()
 	compareSaquery(b, s, "`saquery PIR` on "+name, "PIR")
-	compareTimes(b, s, "`check` on "+name+" (`ibqueryerrors --skip-sl`)", []string{"ibqueryerrors", "--skip-sl"}, "check")
+	compareTimes(b, s, "`check` on "+name+" (`ibqueryerrors --skip-sl`)", []string{"ibqueryerrors", "--skip-sl"}, "check", "--fail-on", "error")
 }
 
 func BenchmarkAllPaths(b *testing.B) {
