@@ -1,11 +1,15 @@
 package sm_test
 
 import (
+	"cmp"
 	"fmt"
+	"math/bits"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -37,28 +41,62 @@ func TestStandbyAndTakeover(t *testing.T) {
 	})
 }
 
+// startApart starts a manager on each of a, b and c, gap after the last, and lets them settle.
+// Bit i of priorities is the priority of manager i. It returns those that wrote to the subnet, in that order.
+func startApart(l lab, priorities uint8, gap time.Duration) (writers []*watched) {
+	// Without this a whole bring-up takes no time, and the scheduler decides who starts first.
+	must(0, l.SetAgents(time.Millisecond, sim.DefaultAgentQueue))
+	hosts := []string{"a", "b", "c"}
+	var managers []*watched
+	var starting sync.WaitGroup
+	for i, host := range hosts {
+		w := l.prepare(host)
+		managers = append(managers, w)
+		starting.Go(func() {
+			time.Sleep(time.Duration(i) * gap)
+			w.start(l.t, sm.Config{Priority: priorities >> i & 1})
+		})
+	}
+	starting.Wait()
+	time.Sleep(30 * time.Second) // a trap that asks for a handover is repeated after 10 s
+
+	best := bits.TrailingZeros8(cmp.Or(priorities, 1)) // the GUIDs rise from a to c
+	for i, m := range managers {
+		if _, sets := m.after(0); len(sets) > 0 {
+			writers = append(writers, m)
+		}
+		if (m.State() == wire.SMMaster) != (i == best) {
+			l.t.Fatalf("priorities %03b, %v apart: %s is %v, and %s has the highest rank", priorities, gap, hosts[i], m.State(), hosts[best])
+		}
+	}
+	checkUp(l.t, managers[best].service, l.client(hosts[best]), 6, 6)
+	slices.SortFunc(writers, func(a, b *watched) int { return a.firstWrite.Compare(b.firstWrite) })
+	return writers
+}
+
 func TestManagersThatStartTogetherSettleOnOne(t *testing.T) {
 	for priorities := range uint8(8) {
 		inLab(t, build(triangle), func(t *testing.T, l lab) {
-			managers := map[string]*watched{}
-			var starting sync.WaitGroup
-			for i, host := range []string{"a", "b", "c"} {
-				w := l.prepare(host)
-				managers[host] = w
-				starting.Go(func() { w.start(t, sm.Config{Priority: priorities >> i & 1}) })
+			if writers := startApart(l, priorities, 0); len(writers) != 1 {
+				t.Errorf("priorities %03b: %d managers acted as master", priorities, len(writers))
 			}
-			starting.Wait()
-			var writers []string
-			for host, m := range managers {
-				if _, sets := m.after(5 * time.Second); len(sets) > 0 || m.State() == wire.SMMaster {
-					writers = append(writers, host)
-				}
-			}
-			if len(writers) != 1 {
-				t.Fatalf("%v acted as master", writers)
-			}
-			checkUp(t, managers[writers[0]].service, l.client(writers[0]), 6, 6)
 		})
+	}
+}
+
+// One that starts first may become master and hand over, whichever step of its bring-up the next start meets.
+func TestManagersThatStartApartNeverWriteAtOnce(t *testing.T) {
+	for gap := time.Millisecond; gap < time.Second; gap *= 4 {
+		for _, priorities := range []uint8{0b000, 0b010, 0b100} {
+			inLab(t, build(triangle), func(t *testing.T, l lab) {
+				writers := startApart(l, priorities, gap)
+				for i, next := range writers[1:] {
+					if overlap := writers[i].lastWrite.Sub(next.firstWrite); overlap >= 0 {
+						t.Errorf("priorities %03b, %v apart: two managers both wrote for %v", priorities, gap, overlap)
+					}
+				}
+			})
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package sm_test
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"testing"
@@ -51,6 +52,8 @@ type watched struct {
 
 	mu         sync.Mutex
 	gets, sets map[mad.AttrID]int
+	// A write is any Set but that of SMInfo.
+	firstWrite, lastWrite time.Time
 }
 
 func (l lab) prepare(host string) *watched {
@@ -60,6 +63,10 @@ func (l lab) prepare(host string) *watched {
 		defer w.mu.Unlock()
 		if counts := map[mad.Method]map[mad.AttrID]int{mad.Get: w.gets, mad.Set: w.sets}[h.Method]; counts != nil {
 			counts[h.Attr]++
+		}
+		if h.Method == mad.Set && h.Attr != wire.AttrSMInfo {
+			w.lastWrite = time.Now()
+			w.firstWrite = cmp.Or(w.firstWrite, w.lastWrite)
 		}
 		return false
 	}}, mad.Config{})
