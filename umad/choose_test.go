@@ -140,16 +140,17 @@ func TestNoPortNamesCauseAndRemedy(t *testing.T) {
 }
 
 func TestPorts(t *testing.T) {
-	ports, err := newMachine().add("a", 1, nil).add("a", 2, down).add("b", 1, attrs{"rate": "10 Gb/sec (4X)"}).ports("")
+	m := newMachine().add("a", 1, nil).add("a", 2, down).add("b", 1, attrs{"rate": "10 Gb/sec (4X)"})
+	ports, err := m.set("infiniband/a/fw_ver", "28.39.1002").ports("")
 	var got []string
 	for _, p := range ports {
-		got = append(got, fmt.Sprintf("%v|%v|%s|%s|%s|%d|%d|%v|%t",
-			p, p.State, p.PhysicalState, p.LinkLayer, p.Rate, p.LID, p.SMLID, p.GUID, p.Problem == nil))
+		got = append(got, fmt.Sprintf("%v|%v|%s|%s|%s|%d|%d|%v|%s|%t",
+			p, p.State, p.PhysicalState, p.LinkLayer, p.Rate, p.LID, p.SMLID, p.GUID, p.Firmware, p.Problem == nil))
 	}
 	want := []string{
-		"a port 1|Active|LinkUp|InfiniBand|4x NDR|26|1|0x0002c90300000001|true",
-		"a port 2|Down|Polling|InfiniBand||26|1|0x0002c90300000001|false",
-		"b port 1|Active|LinkUp|InfiniBand|4x SDR|26|1|0x0002c90300000001|true",
+		"a port 1|Active|LinkUp|InfiniBand|4x NDR|26|1|0x0002c90300000001|28.39.1002|true",
+		"a port 2|Down|Polling|InfiniBand||26|1|0x0002c90300000001|28.39.1002|false",
+		"b port 1|Active|LinkUp|InfiniBand|4x SDR|26|1|0x0002c90300000001||true",
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)

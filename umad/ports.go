@@ -31,6 +31,7 @@ type LocalPort struct {
 	LID           mad.LID
 	SMLID         mad.LID // zero until a subnet manager has configured the port
 	GUID          mad.GUID
+	Firmware      string // the device's version, such as "28.39.1002"; empty if its driver gives none
 	// Problem says why the port cannot be opened, and what to do. It is nil if it can.
 	Problem error
 	// Limitation says what the port cannot do, which makes [Choose] prefer another. It is empty for most.

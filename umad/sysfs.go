@@ -114,6 +114,7 @@ func (h *host) describe(p *LocalPort) error {
 	_, p.PhysicalState, _ = strings.Cut(d.optional("phys_state"), ": ")
 	p.LinkLayer = cmp.Or(LinkLayer(d.optional("link_layer")), InfiniBand)
 	p.LID, p.SMLID, p.GUID = d.lid("lid"), d.lid("sm_lid"), d.gid(0).GUID()
+	p.Firmware = h.dir("infiniband", p.Device).optional("fw_ver")
 	capabilities, _ := strconv.ParseUint(d.optional("cap_mask"), 0, 32)
 	p.noSMPs = capabilities&capSMDisabled != 0
 	if p.State > mad.PortDown {

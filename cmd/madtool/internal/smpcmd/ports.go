@@ -19,8 +19,8 @@ func Ports(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "ports",
 		Short: "List the local ports, and which would be chosen",
-		Long: `List the local ports, which of them madtool would use, and why any cannot be used
-or is passed over.
+		Long: `List the local ports and their firmware, which of them madtool would use, and why
+any cannot be used or is passed over.
 
 With --sim or --ibsim, show the simulated port that madtool attaches to.`,
 		Example: `  madtool ports
@@ -96,6 +96,7 @@ func printPorts(a *cli.App, ports []umad.LocalPort, chosen *umad.LocalPort) erro
 		output.Uint("lid", func(p port) mad.LID { return p.LID }),
 		output.Uint("sm_lid", func(p port) mad.LID { return p.SMLID }),
 		output.Text("port_guid", func(p port) string { return p.GUID.String() }),
+		output.Text("firmware", func(p port) string { return p.Firmware }),
 		output.Text("problem", func(p port) string {
 			if p.Problem == nil {
 				return ""
