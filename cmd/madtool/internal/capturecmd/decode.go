@@ -16,7 +16,7 @@ import (
 
 // Decode returns the command decode.
 func Decode(a *cli.App) *cobra.Command {
-	var transactions bool
+	var transactions, summary bool
 	cmd := &cobra.Command{
 		Use:   "decode FILE",
 		Short: "List the MADs in a packet capture",
@@ -24,9 +24,14 @@ func Decode(a *cli.App) *cobra.Command {
 
 It reads InfiniBand, ERF as ibdump writes it, and RoCE v1 and v2, also within
 tunnels and mirrors. Other packets are counted and skipped. A file that is cut
-off gives what it holds, and exit status 3.`,
+off gives what it holds, and exit status 3.
+
+--summary says who asks what of whom, the busiest first. A request has timed out
+if it went unanswered for --timeout, or despite a retry. With --from, a snapshot
+or a topology file names the sources.`,
 		Example: `  madtool decode sniffer.pcap
   madtool decode --transactions sniffer.pcap
+  madtool decode --summary sniffer.pcap
   tcpdump -U -w - udp port 4791 | madtool decode - -o jsonl`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -37,8 +42,17 @@ off gives what it holds, and exit status 3.`,
 				return cli.Usagef("--faults describes a link, and decode uses none")
 			}
 			show := printMADs
-			if transactions {
+			switch {
+			case transactions:
 				show = printTransactions
+			case summary:
+				names, err := lidNames(cmd.Context(), a)
+				if err != nil {
+					return err
+				}
+				show = func(a *cli.App, records iter.Seq2[capture.Record, error]) error {
+					return printSummary(a, records, names)
+				}
 			}
 			if args[0] == "-" {
 				return decode(cmd.Context(), a, "stdin", cmd.InOrStdin(), show)
@@ -52,6 +66,8 @@ off gives what it holds, and exit status 3.`,
 		},
 	}
 	cmd.Flags().BoolVar(&transactions, "transactions", false, "pair requests with their answers, then summarise them")
+	cmd.Flags().BoolVar(&summary, "summary", false, "count requests, retries, timeouts and latency by source and attribute")
+	cmd.MarkFlagsMutuallyExclusive("transactions", "summary")
 	return cmd
 }
 
