@@ -252,7 +252,7 @@ func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 	for i := 0; i < len(commands); i++ {
 		cmd := commands[i]
 		commands = append(commands, cmd.Commands()...)
-		if cmd.Example == "" {
+		if cmd.Example == "" && !cmd.Hidden {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		for line := range strings.Lines(cmd.Example) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/capturecmd"
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/ctools"
 	"github.com/madstack/madstack/cmd/madtool/internal/fabriccmd"
 	"github.com/madstack/madstack/cmd/madtool/internal/sacmd"
 	"github.com/madstack/madstack/cmd/madtool/internal/servercmd"
@@ -34,5 +35,6 @@ func rootCommand(a *cli.App) *cobra.Command {
 		smpcmd.Ports(a),
 		smpcmd.SMP(a),
 	)
+	root.AddCommand(ctools.Commands()...)
 	return root
 }

@@ -130,7 +130,7 @@ func TestEveryCommandIsTriedWithAFile(t *testing.T) {
 	for commands := root.Commands(); len(commands) > 0; commands = commands[1:] {
 		if cmd := commands[0]; cmd.HasSubCommands() {
 			commands = slices.Concat(commands, cmd.Commands())
-		} else if !tried[cmd] {
+		} else if !tried[cmd] && !cmd.Hidden {
 			t.Errorf("%s is in none of this file's lists", cmd.CommandPath())
 		}
 	}

@@ -96,7 +96,7 @@ func (a *App) Execute(ctx context.Context, root *cobra.Command, args []string) E
 	if status != ExitOK {
 		a.Notef("%v", err)
 	}
-	if status == ExitUsage {
+	if status == ExitUsage && !cmd.Hidden {
 		fmt.Fprintf(a.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
 	return status
