@@ -16,9 +16,9 @@ import (
 )
 
 // bandwidthScript takes the number of runs, and prints a line for each: a name, MiB/s and, for ours, allocations.
+// The counts are perftest's defaults.
 const bandwidthScript = `
 set -e
-n=320
 perftest() {
 	name=$1
 	shift
@@ -35,9 +35,11 @@ ours() {
 	echo $name $result
 }
 for run in $(seq %d); do
+	n=1000
 	perftest polling ib_send_bw
 	ours send
 	perftest sleeping ib_send_bw -e
+	n=5000
 	perftest writing ib_write_bw
 	ours write -write
 done
