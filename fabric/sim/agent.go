@@ -24,9 +24,9 @@ type request struct {
 
 // agentRequest returns the header of a MAD that a node's own agents serve. It
 // reports false for one that is left to the host.
-func (f *frame) agentRequest() (mad.Header, bool) {
+func (n *node) agentRequest(f *frame) (mad.Header, bool) {
 	h, err := mad.ParseHeader(f[:])
-	served := h.Class == mad.ClassPerf || h.Class.QP() == 0 && h.Attr != wire.AttrSMInfo
+	served := h.Class == mad.ClassPerf || n.isForVendorAgent(h) || h.Class.QP() == 0 && h.Attr != wire.AttrSMInfo
 	return h, err == nil && served && (h.Method == mad.Get || h.Method == mad.Set)
 }
 

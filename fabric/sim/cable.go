@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 
+	"github.com/madstack/madstack/internal/registers"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/pm"
@@ -29,6 +30,9 @@ func unplug(p *port) error {
 	if p.info.State != mad.PortDown {
 		p.tally(pm.LinkDowned).base++
 		p.peer.tally(pm.LinkDowned).base++
+		for _, end := range [...]*port{p, p.peer} {
+			end.node.vendor.replace(end.number, registers.LinkDown{Local: registers.ReasonUnplugged}.Register())
+		}
 	}
 	p.setUnplugged(true)
 	return nil

@@ -33,9 +33,10 @@ var ndr = wire.LinkRate{Width: wire.Width4x, Speed: wire.NDR}
 // The last adapter of gpu03 still has its factory name. Three problems are planted:
 //   - The cable from port 35 of leaf02 to spine01 runs at 2x.
 //   - The adapter "gpu06 mlx5_2" runs at HDR.
-//   - Port 7 of leaf04, which leads to "gpu07 mlx5_3", counts symbol errors.
+//   - Port 7 of leaf04, which leads to "gpu07 mlx5_3", counts symbol errors. Its
+//     cable is dying: one lane is dim, and the bit error rate is high.
 //
-// A topology holds no counters, so the last needs [Fabric.PlantDemoCounters].
+// A topology holds no counters or registers, so the last needs [Fabric.PlantDemoCounters].
 // That also puts traffic on every cable, and much XmitWait on the two slow ones.
 func Demo() *fabric.Topology {
 	d := demo{new(fabric.Topology)}

@@ -13,10 +13,12 @@ const (
 	demoPacketBytes = 4122 // a full MTU and its headers
 )
 
-// PlantDemoCounters starts the traffic and the errors that [Demo] describes, on a fabric made from it.
+// PlantDemoCounters starts the traffic and the errors that [Demo] describes, on a
+// fabric made from it, and gives its nodes and cables their vendor registers.
 func (f *Fabric) PlantDemoCounters() error {
 	return f.changeCable("plant the demo's counters", demoDirtyHost().String(), 1, func(host *port) error {
 		*host.peer.tally(pm.SymbolErrors) = tally{base: 1873, perSecond: 3, since: time.Now()}
+		f.plantRegisters(host.peer)
 		for a, b := range f.topology.Links() {
 			f.plantTraffic(a, b)
 			f.plantTraffic(b, a)

@@ -37,17 +37,21 @@ func (f *Fabric) carry(from *port, p *packet) *port {
 	if in == nil || in.node.silent || f.repress(in.endPort(), p.frame) || !f.authorize(in.endPort(), p) {
 		return nil
 	}
-	h, ok := p.frame.agentRequest()
+	h, ok := in.node.agentRequest(p.frame)
 	switch {
 	case !ok:
 		return in
-	case h.Class == mad.ClassPerf:
+	case h.Class.QP() != 0:
 		var addr mad.Addr
 		if !in.endPort().admit(&addr, p.pkey, p.dgid) {
 			return nil
 		}
 		p.pkey = in.endPort().pkey(int(addr.PKeyIndex))
-		answerPerf(in.endPort(), h, p.frame)
+		if h.Class == mad.ClassPerf {
+			answerPerf(in.endPort(), h, p.frame)
+		} else if !answerVendor(in.node, h, p.frame) {
+			return nil
+		}
 	case h.Class == mad.ClassSubnLID && in.node.directedOnly:
 		return nil
 	case f.agents.serviceTime > 0:

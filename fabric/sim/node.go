@@ -37,6 +37,7 @@ type node struct {
 	silent       bool
 	directedOnly bool // its agent ignores LID-routed SMPs
 	counterModel CounterModel
+	vendor       vendorAgent
 	queue        *agentQueue // nil until an SMP has to wait
 
 	switchInfo wire.SwitchInfo

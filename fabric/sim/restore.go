@@ -16,8 +16,10 @@ import (
 )
 
 // NewFromSnapshot is [New] for hardware that starts as s found it, and whose subnet managers have
-// all stopped. Ports keep their states, LIDs, rates, P_Keys and counters, and switches their forwarding
-// tables. What s lacks is as New leaves it, and a neighbour that did not answer still does not.
+// all stopped. Ports keep their states, LIDs, rates, P_Keys and counters, switches their forwarding tables,
+// and nodes their vendor registers.
+//
+// What s lacks is as New leaves it, and a neighbour that did not answer still does not.
 func NewFromSnapshot(s *snapshot.Snapshot, config Config) (*Fabric, error) {
 	if s == nil {
 		return New(nil, config)
@@ -32,6 +34,11 @@ func NewFromSnapshot(s *snapshot.Snapshot, config Config) (*Fabric, error) {
 	}
 	for _, saved := range s.Nodes {
 		f.nodes[topology.Nodes[saved.Index]].restore(saved)
+	}
+	for _, gap := range s.Gaps {
+		if gap.Missing == snapshot.ItemRegister && gap.Port != nil {
+			f.twin(gap.Port).node.vendor.ignoresRest = true
+		}
 	}
 	for a, b := range s.Links() {
 		restoreCable(f.twin(a), f.twin(b), a, b)
@@ -83,7 +90,9 @@ func (n *node) restore(saved *snapshot.Node) {
 	}
 	for number := range n.ports {
 		n.ports[number].restore(&saved.Ports[number])
+		n.vendor.store(uint8(number), saved.Ports[number].Registers...)
 	}
+	n.vendor.store(0, saved.Registers...)
 }
 
 func (p *port) restore(saved *snapshot.Port) {

@@ -15,6 +15,7 @@
 // a subnet manager to read back, but does not act on them. It enforces M_Keys on
 // Gets and Sets. Every node has a performance agent, whose counters show what
 // [Fabric.SetCounter] and [Fabric.SetCounterRate] put there: MADs are not counted.
+// NVIDIA's devices serve the vendor registers that the demo or a snapshot gave them.
 //
 // A switch sends trap 128 when one of its links goes down or trains (see
 // [Fabric.LinkDown]), and an end port sends trap 144 when its IsSM capability

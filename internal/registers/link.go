@@ -61,10 +61,11 @@ type Reason uint8
 
 // Some reasons. [Reason.String] knows more.
 const (
-	ReasonNone      Reason = 0
-	ReasonHighBER   Reason = 2
-	ReasonCommand   Reason = 22
-	ReasonUnplugged Reason = 23
+	ReasonNone        Reason = 0
+	ReasonHighBER     Reason = 2
+	ReasonRemoteFault Reason = 20
+	ReasonCommand     Reason = 22
+	ReasonUnplugged   Reason = 23
 )
 
 var reasonNames = map[Reason]string{

@@ -109,14 +109,14 @@ func (q Query) span() (at, size int) {
 	return RegisterAt, BlockSize
 }
 
-// statusNoRegister is the firmware's answer to a register that it lacks.
-const statusNoRegister mad.Status = 0x0014
+// StatusNoRegister is the firmware's answer to a register that it lacks.
+const StatusNoRegister mad.Status = 0x0014
 
 // Answer turns the outcome of q's Get into what a snapshot keeps. It borrows response.
 // A refusal that means "not supported" gives a register without data. Any other error is returned.
 func (q Query) Answer(response []byte, err error) (snapshot.Register, error) {
 	for _, lacks := range [...]mad.Status{
-		mad.StatusBadVersion, mad.StatusUnsupportedMethod, mad.StatusUnsupportedAttr, statusNoRegister, mad.StatusInvalidValue,
+		mad.StatusBadVersion, mad.StatusUnsupportedMethod, mad.StatusUnsupportedAttr, StatusNoRegister, mad.StatusInvalidValue,
 	} {
 		if errors.Is(err, lacks) {
 			return snapshot.Register{ID: q.ID, Index: q.Index}, nil

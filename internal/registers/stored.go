@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -17,15 +18,12 @@ var (
 	ErrUnsupported = errors.New("not supported")
 )
 
-// Mellanox is the vendor ID of the devices that have these registers.
-const Mellanox = 0x0002c9
-
 // NodeQueries returns what can be asked of n now and is not yet in its Registers.
 // Answers lead to more: first the firmware, then temperature and fans, then each fan's speed.
 //
 // Other vendors' devices are asked nothing. The class has no OUI, so it may mean anything to them.
 func NodeQueries(n *snapshot.Node) []Query {
-	if n.Info.VendorID != Mellanox {
+	if n.Info.VendorID != wellknown.MellanoxOUI {
 		return nil
 	}
 	queries := []Query{QueryFirmware}
@@ -81,7 +79,7 @@ func (q Query) find(n *snapshot.Node, stored []snapshot.Register) ([]byte, error
 
 // whyAbsent tells a query that n is known to lack from one that has had no answer.
 func (q Query) whyAbsent(n *snapshot.Node) error {
-	if vendor := n.Info.VendorID; vendor != Mellanox && vendor != 0 { // a topology file may name no vendor
+	if vendor := n.Info.VendorID; vendor != wellknown.MellanoxOUI && vendor != 0 { // a topology file may name no vendor
 		return ErrUnsupported
 	}
 	if q == QueryFirmware {
