@@ -32,6 +32,7 @@ func rootCommand(a *cli.App) *cobra.Command {
 		servercmd.Exporter(a),
 		servercmd.Sim(a),
 		servercmd.SM(a),
+		smpcmd.Link(a),
 		smpcmd.Ports(a),
 		smpcmd.SMP(a),
 	)
