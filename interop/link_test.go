@@ -10,55 +10,77 @@ import (
 	"github.com/madstack/madstack/internal/lab"
 )
 
-func TestLinkAgreesWithIbportstateAndIblinkinfo(t *testing.T) {
-	s := lab.StartIbsim(t, lab.FatTree(t, 4, 4))
+// firstSpine leads to spine0-0 without crossing its port 1, by which a sweep first reaches it.
+const firstSpine = "0,1,4,2,3"
+
+func wantLink(t *testing.T, s *lab.Subnet, status int, says, line string) {
+	t.Helper()
+	got := runMadtool(t, s, strings.Fields("link -o csv "+line)...)
+	if got.ExitCode != status || !regexp.MustCompile(says).MatchString(got.Stdout+got.Stderr) {
+		t.Fatalf("link %s: want status %d and %q, got %+v", line, status, says, got)
+	}
+}
+
+func wantFromTool(t *testing.T, s *lab.Subnet, want, line string) string {
+	t.Helper()
+	words := strings.Fields(line)
+	got := s.Stock(words[0], words[1:]...)
+	if !regexp.MustCompile(want).MatchString(got.Stdout) {
+		t.Fatalf("%s: want %q, got %+v", line, want, got)
+	}
+	return got.Stdout
+}
+
+// ibsim keeps the physical state that it is given, and never trains a link. So each
+// change is made twice, in twin subnets, and all of the port must end up the same.
+func TestLinkWritesWhatIbportstateWrites(t *testing.T) {
+	ours, theirs := lab.StartIbsim(t, lab.FatTree(t, 4, 4)), lab.StartIbsim(t, lab.FatTree(t, 4, 4))
+	ours.StartOpenSM()
+	theirs.StartOpenSM()
+	for _, c := range []struct {
+		ours, theirs, phys string
+		status             int
+		says               string
+	}{
+		{"disable leaf0-0/1", "query", "LinkUp", 1, "subnet manager"},
+		{"reset node00001", "query", "LinkUp", 1, "node00001 with no link"},
+		{"disable spine0-0/1 leaf0-0/4", "query", "LinkUp", 1, "last uplink of leaf0-0"},
+		{"disable spine0-0/1 --dry-run", "query", "LinkUp", 0, "1 of 2 uplinks of leaf0-0"},
+		{"enable spine0-0/1", "on", "LinkUp", 0, "not disabled"},
+		{"reset spine0-0/1 --wait 200ms", "reset", "Polling", 3, "has no link"},
+		{"disable spine0-0/1", "disable", "Disabled", 0, ",Disabled,"},
+		{"disable leaf0-0/4", "query", "Disabled", 1, "last uplink of leaf0-0"},
+		{"enable spine0-0/1", "enable", "Polling", 0, ",Polling,"},
+		{"set spine0-0/1 --width 1x --wait 200ms", "width 1", "Polling", 3, "has no link"},
+	} {
+		wantLink(t, ours, c.status, c.says, c.ours)
+		wantFromTool(t, theirs, "PortInfo", "ibportstate -D "+firstSpine+" 1 "+c.theirs)
+		wantFromTool(t, ours, ` 1\[ *\] ==\(.*/ *`+c.phys, "iblinkinfo -D "+firstSpine)
+		// ibportstate makes up the LIDs of a port that has none.
+		query, lids := "smpquery -D portinfo "+firstSpine+" 1", regexp.MustCompile(`(?m)^(SM)?Lid:.*`)
+		got, want := wantFromTool(t, ours, `(?m)^Lid:\.+0$`, query), wantFromTool(t, theirs, c.phys, query)
+		if lids.ReplaceAllString(got, "") != lids.ReplaceAllString(want, "") {
+			t.Fatalf("link %s left\n%s\nand ibportstate %s left\n%s", c.ours, got, c.theirs, want)
+		}
+	}
+}
+
+// Our simulator takes links down and trains them, and OpenSM must then bring them back.
+func TestLinksComeBackUnderOpenSM(t *testing.T) {
+	s := SERVE
 	s.StartOpenSM()
-	// Port 3 of the first leaf is the uplink by which a sweep first reaches port 1 of its spine.
-	const spine = "0,1,4,2,3"
-	link := func(status int, says string, args ...string) {
-		t.Helper()
-		got := runMadtool(t, s, append([]string{"link", "--wait=10s", "-o", "csv"}, args...)...)
-		if got.ExitCode != status || !regexp.MustCompile(says).MatchString(got.Stdout+got.Stderr) {
-			t.Fatalf("link %v: want status %d and %q, got %+v", args, status, says, got)
-		}
+	before := wantFromTool(t, s, "Active", "iblinkinfo")
+	wantLink(t, s, 0, ",Down,Disabled,", "disable spine0-0/1")
+	wantFromTool(t, s, `PhysLinkState:\.+Disabled`, "ibportstate -D "+firstSpine+" 1 query")
+	wantFromTool(t, s, ` 3\[ *\] ==\( *Down/ *Polling`, "iblinkinfo -D 0,1")
+	wantLink(t, s, 0, ",Active,LinkUp,", "enable spine0-0/1")
+	wantLink(t, s, 0, ",Active,LinkUp,", "reset spine0-0/1")
+	wantFromTool(t, s, "Disabled", "ibportstate -D 0,1 2 disable")
+	wantLink(t, s, 1, "These are disabled: leaf0-0/2", "enable node00001")
+	wantLink(t, s, 0, "Disabled,Active,LinkUp,", "enable leaf0-0/2")
+	if after := wantFromTool(t, s, "Active", "iblinkinfo"); after != before {
+		t.Errorf("the links were\n%s\nand are\n%s", before, after)
 	}
-	shows := func(want, tool string, args ...string) {
-		t.Helper()
-		if got := s.Stock(tool, args...); !regexp.MustCompile(want).MatchString(got.Stdout) {
-			t.Fatalf("%s %v: want %q, got %+v", tool, args, want, got)
-		}
-	}
-	portInfo := func() string { return s.Stock("smpquery", "-D", "portinfo", spine, "1").Stdout }
-	shows(`spine0-0`, "smpquery", "-D", "nodedesc", spine)
-	before, cabling := portInfo(), s.Stock("iblinkinfo").Stdout
-
-	link(1, "subnet manager", "disable", "leaf0-0/1")
-	link(1, "node00001 with no link", "reset", "node00001")
-	link(1, "last uplink of leaf1-1", "disable", "leaf1-1/3", "spine1-1/2")
-	link(0, "1 of 2 uplinks of leaf0-0", "disable", "spine0-0/1", "--dry-run")
-	if got := s.Stock("iblinkinfo").Stdout; got != cabling || !strings.Contains(got, "Active") {
-		t.Fatalf("a refusal or a dry run changed the links:\n%s", got)
-	}
-
-	link(0, ",Down,Disabled,", "disable", "spine0-0/1")
-	shows(`PhysLinkState:\.+Disabled`, "ibportstate", "-D", spine, "1", "query")
-	shows(` 1\[ *\] ==\( *Down/ *Disabled`, "iblinkinfo")
-	link(1, "last uplink of leaf0-0", "disable", "leaf0-0/4")
-	link(0, ",Active,LinkUp,", "enable", "spine0-0/1")
-	shows(`LinkState:\.+Active`, "ibportstate", "-D", spine, "1", "query")
-	link(0, ",Active,LinkUp,", "reset", "spine0-0/1")
-	if after := portInfo(); after != before || !strings.Contains(after, "HoqLife") {
-		t.Errorf("PortInfo was\n%s\nand is\n%s", before, after)
-	}
-
-	// What ibportstate took out, we put back.
-	s.Stock("ibportstate", "-D", "0,1", "2", "disable")
-	link(1, "These are disabled: leaf0-0/2", "enable", "node00001")
-	link(0, "Disabled,Active,LinkUp,", "enable", "leaf0-0/2")
-	if got := s.Stock("iblinkinfo").Stdout; got != cabling {
-		t.Errorf("the links were\n%s\nand are\n%s", cabling, got)
-	}
-
-	link(0, ",Active,LinkUp,1x", "set", "spine0-0/1", "--width", "1x")
-	shows(`LinkWidthEnabled:\.+1X\n`, "ibportstate", "-D", spine, "1", "query")
+	wantLink(t, s, 3, "the subnet manager may force its own", "set spine0-0/1 --width 1x")
+	wantFromTool(t, s, `LinkWidthActive:\.+1X`, "ibportstate -D "+firstSpine+" 1 query")
 }

@@ -88,15 +88,14 @@ func (w writer) write(ctx context.Context, r *Result) error {
 	if err != nil {
 		return fmt.Errorf("was left alone: %w", err)
 	}
-	isDisabled := now.Info.PhysState == wire.PhysDisabled
-	if now.State > mad.PortDown && !r.Port.HasLink() || isDisabled && r.Port.Info.PhysState != wire.PhysDisabled {
+	if now.State > mad.PortDown && !r.Port.HasLink() || isDisabled(now) && !isDisabled(r.Port) {
 		return fmt.Errorf("was left alone: it has become %s since the sweep", Condition(now))
 	}
 	set := now.Info.ForSet()
 	switch {
 	case w.action == Disable:
 		set.PhysState = wire.PhysDisabled
-	case w.action == Enable || !isDisabled:
+	case w.action == Enable || !isDisabled(now):
 		set.PhysState = wire.PhysPolling
 	}
 	if w.action == Set {
@@ -109,7 +108,7 @@ func (w writer) write(ctx context.Context, r *Result) error {
 	}
 	// Without an answer, only reading back can tell whether the port obeyed.
 	r.Written, r.unanswered = true, err
-	r.wentDown = now.State == mad.PortDown || err == nil && set.State < now.State
+	r.wentDown = now.State == mad.PortDown || isDisabled(now) || err == nil && set.State < now.State
 	return nil
 }
 
@@ -198,14 +197,14 @@ func (w writer) await(ctx context.Context, r *Result, deadline time.Time) (err e
 // settled returns what the port has yet to do.
 func (w writer) settled(r *Result) error {
 	now := r.Now
-	// A slow switch still shows the old link for a while.
+	// A slow switch still shows the old link's state for a while. A port that was disabled has no old link.
+	isStale := now.Info.PhysState != wire.PhysLinkUp && !isDisabled(r.Port)
 	r.wentDown = r.wentDown || now.State < r.Port.State
-	switch isDisabled := now.Info.PhysState == wire.PhysDisabled; {
-	case w.action == Disable && isDisabled && now.State == mad.PortDown:
-	case w.action == Set && isDisabled && r.Port.Info.PhysState == wire.PhysDisabled:
-	case w.action == Disable || isDisabled:
+	switch {
+	case isDisabled(now) && (w.action == Disable || w.action == Set && isDisabled(r.Port)):
+	case isDisabled(now) || w.action == Disable:
 		return fmt.Errorf("is %s", Condition(now))
-	case now.State == mad.PortDown:
+	case now.State == mad.PortDown || isStale:
 		return fmt.Errorf("has no link (%v): the far end may be disabled, off or unplugged", now.Info.PhysState)
 	case r.Written && !r.wentDown && r.Port.State == mad.PortActive:
 		return errors.New("was not seen to go down")
@@ -219,7 +218,7 @@ func (w writer) settled(r *Result) error {
 
 // Condition describes a port that was read, as in "Active at 4x NDR", "Polling" or "Disabled".
 func Condition(p *snapshot.Port) string {
-	if p.State > mad.PortDown {
+	if p.State > mad.PortDown && !isDisabled(p) {
 		return fmt.Sprintf("%v at %v", p.State, p.Rate)
 	}
 	return p.Info.PhysState.String()

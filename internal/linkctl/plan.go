@@ -96,7 +96,7 @@ func (plan *Plan) check(s *snapshot.Snapshot, p *snapshot.Port) error {
 		return errors.New("could not be read")
 	case plan.routes.to(p).path.Hops() > qp0.MaxHops:
 		return fmt.Errorf("would be more than %d hops away", qp0.MaxHops)
-	case plan.action == Reset && p.Info.PhysState == wire.PhysDisabled:
+	case plan.action == Reset && isDisabled(p):
 		return errors.New(`is disabled, and a reset would put it back in use: "link enable" does that`)
 	case plan.action == Set:
 		return plan.limit.check(p)
@@ -109,9 +109,10 @@ func (a Action) needless(p *snapshot.Port) bool {
 	if p.Info == nil {
 		return a == Enable && p.HasLink()
 	}
-	state := p.Info.PhysState
-	return a == Disable && state == wire.PhysDisabled || a == Enable && state != wire.PhysDisabled && state != wire.PhysSleep
+	return a == Disable && isDisabled(p) || a == Enable && !isDisabled(p) && p.Info.PhysState != wire.PhysSleep
 }
+
+func isDisabled(p *snapshot.Port) bool { return p.Info != nil && p.Info.PhysState == wire.PhysDisabled }
 
 func hasMaster(s *snapshot.Snapshot) bool {
 	return slices.ContainsFunc(s.Managers, func(m snapshot.Manager) bool { return m.Info != nil && m.Info.State == wire.SMMaster })

@@ -21,7 +21,8 @@ func anyLink(p *snapshot.Port) bool { return p.Peer != nil }
 
 // activeLink reports whether data can.
 func activeLink(p *snapshot.Port) bool {
-	return p.Peer != nil && p.State == mad.PortActive && p.Peer.State == mad.PortActive
+	passes := func(end *snapshot.Port) bool { return end.State == mad.PortActive && !isDisabled(end) }
+	return p.Peer != nil && passes(p) && passes(p.Peer)
 }
 
 // A route is a directed route, and the number of links of the cut that it crosses.
