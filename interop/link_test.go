@@ -67,7 +67,7 @@ func TestLinkWritesWhatIbportstateWrites(t *testing.T) {
 
 // Our simulator takes links down and trains them, and OpenSM must then bring them back.
 func TestLinksComeBackUnderOpenSM(t *testing.T) {
-	s := SERVE
+	s, _ := startMadtoolSim(t, lab.FatTree(t, 4, 4), "--no-sm")
 	s.StartOpenSM()
 	before := wantFromTool(t, s, "Active", "iblinkinfo")
 	wantLink(t, s, 0, ",Down,Disabled,", "disable spine0-0/1")

@@ -22,6 +22,7 @@ var sameFromAFile = []string{
 	"check -o json", "check gpu[01-03] -o json", "check --routes -o json", "routes -o json",
 	"counters -o json", "counters --errors", "counters gpu06", "counters 13 35",
 	"discover -o json", "discover -o dot", "discover gpu01",
+	"link disable leaf02/33-40 gpu07 --dry-run -o json", "link reset leaf04/7 --dry-run", "link set leaf04/7 --speed HDR --dry-run",
 	"trace 1 20 -o json", "trace gpu01 gpu06", "trace 0,1 0,1,2",
 
 	"sa nodes -o json", "sa ports -o json", "sa ports -w name=leaf04/7", "sa links -o json", "sa switches -o json",
@@ -53,6 +54,7 @@ var beyondTopologyFiles = []string{
 // needAFabric has lines that write, serve or measure.
 var needAFabric = []string{
 	"sm", "sim --listen unused", "exporter", "ports", "bench paths", "counters --reset",
+	"link disable leaf04/7", "link enable leaf04/7", "link reset leaf04/7", "link set leaf04/7 --width 2x",
 	"sa join ff15::1", "sa leave ff15::1", "sa register 1 a", "sa unregister 1", "sa watch",
 }
 

@@ -21,6 +21,7 @@ type countersFlags struct {
 	interval   time.Duration
 	errorsOnly bool
 	reset      bool
+	force      bool
 	noNames    bool
 }
 
@@ -62,6 +63,11 @@ that the port lacks is left out. Only --reset changes anything.`,
 			if err != nil {
 				return err
 			}
+			if flags.reset && !flags.force && len(args) == 0 {
+				if yes, err := cli.Confirm(cmd.Context(), "Clear counters across the whole fabric, for everyone who reads them?"); !yes || err != nil {
+					return errors.Join(err, errors.New("nothing was cleared"))
+				}
+			}
 			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return showCounters(cmd.Context(), a, t, scope, flags) })
 		},
 	}
@@ -69,6 +75,7 @@ that the port lacks is left out. Only --reset changes anything.`,
 	f.DurationVar(&flags.interval, "interval", 0, "read twice, this `TIME` apart, and show growth and rates")
 	f.BoolVar(&flags.errorsOnly, "errors", false, "show only the ports that have counted errors, down ones too")
 	f.BoolVar(&flags.reset, "reset", false, "clear all counters of the ports shown, after showing them")
+	f.BoolVar(&flags.force, "force", false, "with --reset and no NODES, do not ask first on a terminal")
 	f.BoolVar(&flags.noNames, "no-names", false, "given a LID and a PORT, ask nothing but that port")
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
 	return cmd
