@@ -110,7 +110,7 @@ type party struct {
 	host  *hosts.Host // if all of it was named
 }
 
-func (t *tracer) parties(s *snapshot.Snapshot, layout *hosts.Layout, end traceEnd) (parties []party, err error) {
+func (t *tracer) parties(s *snapshot.Snapshot, layout *hosts.Layout, end traceEnd) ([]party, error) {
 	matches, err := resolveNames(t.app, s, []string{end.Text})
 	if err != nil {
 		return nil, err
@@ -119,6 +119,11 @@ func (t *tracer) parties(s *snapshot.Snapshot, layout *hosts.Layout, end traceEn
 	if len(matches) == 1 && (end.GUID != 0 || isCalled(first.Node, end.Text)) {
 		return []party{{ports: first.EndPorts()[:1]}}, nil
 	}
+	return partiesOf(layout, matches), nil
+}
+
+// partiesOf makes one party of the adapters of a host, if all were named.
+func partiesOf(layout *hosts.Layout, matches []hosts.Match) (parties []party) {
 	named := map[*hosts.Host]int{} // how many of its adapters
 	for _, m := range matches {
 		if m.Port == nil {
@@ -140,7 +145,7 @@ func (t *tracer) parties(s *snapshot.Snapshot, layout *hosts.Layout, end traceEn
 			seen[p.ports[0]], parties = true, append(parties, p)
 		}
 	}
-	return parties, nil
+	return parties
 }
 
 func legsBetween(sources, destinations []party) (legs []leg) {

@@ -1,6 +1,7 @@
 package sacmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
+	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/sa"
@@ -22,6 +25,7 @@ import (
 
 const (
 	minPollInterval = time.Second
+	maxUndescribed  = 1024 // notices that have their time, and wait for their port
 	milliseconds    = "2006-01-02T15:04:05.000Z07:00"
 )
 
@@ -42,8 +46,10 @@ type event struct {
 	encoded  []byte
 	lid      mad.LID // zero if the subject has a GID
 	gid      mad.GID
-	port     uint8 // zero if the notice names none
+	port     uint8         // zero if it is not known
+	state    mad.PortState // what a link-state trap's port became
 	name     string
+	peer     *snapshot.Port // what was cabled to the port when the watch began
 }
 
 func watchCommand(a *cli.App) *cobra.Command {
@@ -52,6 +58,7 @@ func watchCommand(a *cli.App) *cobra.Command {
 		Use:   "watch [EVENT]...",
 		Short: "Print the SA's notices as they come, until Ctrl-C",
 		Long: "Subscribe to the SA's notices, print each as it comes, and unsubscribe at Ctrl-C.\n\n" +
+			"A link-state notice names only a switch, so that is asked which ports changed.\n" +
 			"If notices may have been lost, say so and infer what changed from the SA's tables.\n" +
 			"If another program receives the port's notices, poll those tables instead.\n\n" +
 			"An EVENT is a trap number or one of these. With none, all are watched.\n  " + strings.Join(names, "\n  "),
@@ -105,42 +112,81 @@ func watch(ctx context.Context, a *cli.App, t *cli.Target, client *sa.Client, co
 	if err != nil {
 		return err
 	}
+	links := &linkTable{client: client, smps: a.SMPClient(t)}
+	if len(config.Traps) == 0 || slices.ContainsFunc(config.Traps, mayBeAboutALink) {
+		if err := links.read(ctx, collect.Config{Names: t.Names}); err != nil {
+			a.Notef("the ports that change cannot be named: %v", err)
+		}
+	}
 	if source.Polls() {
 		a.Notef("watching by polling about every %v, as another program receives this port's notices; "+
 			"only port-up, port-down, group-created, group-deleted and link-state can be seen; Ctrl-C ends it", source.Interval().Round(time.Second))
 	} else {
 		a.Notef("watching; Ctrl-C unsubscribes")
 	}
-	w := watcher{app: a, source: source, nodes: nodes}
+	w := watcher{app: a, source: source, nodes: nodes, links: links}
 	if _, err := cli.PrintRows(a, eventLayout(), w.events(ctx, count)); err != nil || w.loss == nil {
 		return err
 	}
 	return cli.WithStatus(cli.ExitPartial, fmt.Errorf("the output may be incomplete: %w", w.loss))
 }
 
+func mayBeAboutALink(trap wire.TrapNumber) bool {
+	return trap == wire.AnyTrap || trap == wire.TrapGIDUp || trap == wire.TrapGIDDown ||
+		trap >= wire.TrapLinkState && trap <= wire.TrapFlowControlWatchdog
+}
+
 type watcher struct {
 	app    *cli.App
 	source *sa.Watch
 	nodes  *nodeTable
+	links  *linkTable
 	loss   error // the latest
 }
 
-// events yields count events, or with 0 any number, and ends without an error at Ctrl-C.
+// An arrival is a result of [sa.Watch.Next].
+type arrival struct {
+	sa.Event
+	err error
+	at  time.Time
+}
+
+// receive runs beside the printing, so that the wait for one slow switch does not shift the times of later notices.
+func (w *watcher) receive(ctx context.Context, arrivals chan<- arrival) {
+	defer close(arrivals)
+	for ctx.Err() == nil {
+		next, err := w.source.Next(ctx)
+		select {
+		case arrivals <- arrival{next, err, time.Now()}:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// events yields the events of count notices, or with 0 of any number, and ends without an error at Ctrl-C.
 func (w *watcher) events(ctx context.Context, count uint) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
-		for seen := uint(0); count == 0 || seen < count; {
-			next, err := w.source.Next(ctx)
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		arrivals, seen := make(chan arrival, maxUndescribed), uint(0)
+		go w.receive(ctx, arrivals)
+		for next := range arrivals {
 			switch {
-			case errors.Is(err, sa.ErrNoticesLost):
-				w.loss = err
-				w.app.Notef("%s: %v", time.Now().Format(milliseconds), err)
-			case err != nil:
+			case errors.Is(next.err, sa.ErrNoticesLost):
+				w.loss = next.err
+				w.app.Notef("%s: %v", next.at.Format(milliseconds), next.err)
+			case next.err != nil:
 				if ctx.Err() == nil {
-					yield(event{}, err)
+					yield(event{}, next.err)
 				}
 				return
 			default:
-				if seen++; !yield(w.describe(ctx, next), nil) {
+				for _, e := range w.describe(ctx, next) {
+					if !yield(e, nil) {
+						return
+					}
+				}
+				if seen++; seen == count {
 					return
 				}
 			}
@@ -148,9 +194,10 @@ func (w *watcher) events(ctx context.Context, count uint) iter.Seq2[event, error
 	}
 }
 
-func (w *watcher) describe(ctx context.Context, next sa.Event) event {
+// describe returns one event, or one for each port of a link-state trap.
+func (w *watcher) describe(ctx context.Context, next arrival) []event {
 	notice := next.Notice
-	e := event{inferred: next.Inferred, arrived: time.Now(), trap: notice.Trap, encoded: make([]byte, notice.Size()), lid: notice.IssuerLID}
+	e := event{inferred: next.Inferred, arrived: next.at, trap: notice.Trap, encoded: make([]byte, notice.Size()), lid: notice.IssuerLID}
 	notice.Put(e.encoded)
 	switch details := notice.Details().(type) {
 	case *wire.GIDDetails:
@@ -160,16 +207,34 @@ func (w *watcher) describe(ctx context.Context, next sa.Event) event {
 	case *wire.PortErrorDetails:
 		e.lid, e.port = details.LID, details.Port
 	}
-	if notice.Trap == wire.TrapGIDUp && w.nodes.byGUID[e.gid.GUID()] == nil {
-		// A new port that the SA cannot name is printed without a name.
-		if r, err := sa.Get(ctx, w.nodes.client, wire.Node.PortGUID.Is(e.gid.GUID())); err == nil {
+	if notice.Trap == wire.TrapGIDUp {
+		// The port may be new, or have a new name or LID. If the SA cannot say, what was known stands.
+		if r, err := sa.Get(ctx, w.nodes.client, wire.Node.PortGUID.Is(e.gid.GUID())); err == nil && !w.nodes.has(&r) {
 			w.nodes.add(&r)
 		}
 	}
-	if !e.gid.IsMulticast() {
-		e.name = nameOf(w.nodes.portAt(e.lid, e.gid))
+	subject := w.nodes.portAt(e.lid, e.gid)
+	if subject == nil || e.gid.IsMulticast() {
+		return []event{e}
 	}
-	return e
+	e.name, e.port = subject.Node.Name(), cmp.Or(e.port, subject.Number)
+	e.peer = w.links.peer(subject.GUID, e.port)
+	if notice.Trap != wire.TrapLinkState || !notice.IsGeneric || w.links.byGUID == nil {
+		return []event{e}
+	}
+	changes, err := w.links.changed(ctx, subject.GUID, e.lid)
+	if err != nil && ctx.Err() == nil {
+		w.app.Notef("cannot tell which port of %v changed: %v", subject.Node, err)
+	}
+	if len(changes) == 0 {
+		return []event{e}
+	}
+	events := make([]event, len(changes))
+	for i, change := range changes {
+		e.port, e.state, e.peer = change.port, change.state, w.links.peer(subject.GUID, change.port)
+		events[i] = e
+	}
+	return events
 }
 
 func eventLayout() output.Layout[event] {
@@ -191,8 +256,23 @@ func eventLayout() output.Layout[event] {
 			Name: c.Name, Kind: c.Kind, Append: func(dst []byte, e event) []byte { return c.Append(dst, e.encoded) },
 		})
 	}
-	layout.Columns = append(layout.Columns, output.Bool("inferred", func(e event) bool { return e.inferred }))
-	layout.Brief = layout.Pick("time", "trap", "event", "lid", "port", "gid", "name", "inferred")
+	layout.Columns = append(layout.Columns,
+		output.Bool("inferred", func(e event) bool { return e.inferred }),
+		output.Text("state", func(e event) string {
+			if e.state == 0 {
+				return ""
+			}
+			return e.state.String()
+		}),
+		output.Text("peer_name", func(e event) string { return nameOf(e.peer) }),
+		optionalNumber("peer_port", func(e event) uint64 {
+			if e.peer == nil {
+				return 0
+			}
+			return uint64(e.peer.Number)
+		}),
+	)
+	layout.Brief = layout.Pick("time", "trap", "event", "lid", "name", "port", "state", "peer_name", "peer_port", "gid", "inferred")
 	return layout
 }
 
@@ -204,4 +284,10 @@ func optionalNumber(name string, value func(event) uint64) output.Column[event] 
 		}
 		return strconv.AppendUint(dst, value(e), 10)
 	}}
+}
+
+// has reports whether the table already says what r does of a port's name and LID.
+func (t *nodeTable) has(r *wire.NodeRecord) bool {
+	p := t.byGUID[r.PortGUID]
+	return p != nil && t.byLID[r.LID] == p && p.Node.Description == r.Description.String()
 }
