@@ -272,7 +272,7 @@ func eventLayout() output.Layout[event] {
 			return uint64(e.peer.Number)
 		}),
 	)
-	layout.Brief = layout.Pick("time", "trap", "event", "lid", "name", "port", "state", "peer_name", "peer_port", "gid", "inferred")
+	layout.Brief = layout.Pick("time", "trap", "event", "lid", "port", "gid", "name", "inferred", "state", "peer_name", "peer_port")
 	return layout
 }
 
