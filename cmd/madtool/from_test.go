@@ -24,6 +24,7 @@ var sameFromAFile = []string{
 	"discover -o json", "discover -o dot", "discover gpu01",
 	"link disable leaf02/33-40 gpu07 --dry-run -o json", "link reset leaf04/7 --dry-run", "link set leaf04/7 --speed HDR --dry-run",
 	"trace 1 20 -o json", "trace gpu01 gpu06", "trace 0,1 0,1,2",
+	"partitions -o json", "partitions gpu01", "sms -o json", "reach gpu01 gpu06 --pkey 0x12 -o json",
 
 	"sa nodes -o json", "sa ports -o json", "sa ports -w name=leaf04/7", "sa links -o json", "sa switches -o json",
 	"sa lft -o json", "sa lft -w dlid=7", "sa sms -o json", "sa paths -o json", "sa paths gpu01 gpu06", "sa paths 1 2 -w mtu=1024",
@@ -49,6 +50,7 @@ var beyondSnapshots = []string{
 var beyondTopologyFiles = []string{
 	"sa ports", "sa switches", "sa lft", "sa pkeys", "sa sms", "sa paths 1 2", "saquery PIR", "saquery -s",
 	"smp PortInfo 2 1", "smp SwitchInfo 2", "smp LinearFT 2", "smp PKeyTable 1", "smp SMInfo 1",
+	"partitions", "sms",
 }
 
 // needAFabric has lines that write, serve or measure.
