@@ -28,6 +28,7 @@ func rootCommand(a *cli.App) *cobra.Command {
 		fabriccmd.Routes(a),
 		fabriccmd.SMs(a),
 		fabriccmd.Snapshot(a),
+		fabriccmd.Top(a),
 		fabriccmd.Trace(a),
 		sacmd.Bench(a),
 		sacmd.SA(a),

@@ -60,6 +60,9 @@ var needAFabric = []string{
 	"sa join ff15::1", "sa leave ff15::1", "sa register 1 a", "sa unregister 1", "sa watch",
 }
 
+// needTwoReadings has lines that must print the same live and --from a snapshot with an interval.
+var needTwoReadings = []string{"top", "top gpu[01-03] -o json", "top leaf04 --sort xmit_wait --top 3 -o csv"}
+
 // aboutFiles has the commands that read or write files themselves, and have their own tests.
 var aboutFiles = []string{"decode", "diff", "snapshot"}
 
@@ -127,7 +130,7 @@ func TestCommandsThatNeedAFabricRefuseAFile(t *testing.T) {
 func TestEveryCommandIsTriedWithAFile(t *testing.T) {
 	root := rootCommand(cli.New(io.Discard, io.Discard))
 	tried := map[*cobra.Command]bool{}
-	for _, line := range slices.Concat(sameFromAFile, beyondSnapshots, needAFabric, aboutFiles) {
+	for _, line := range slices.Concat(sameFromAFile, beyondSnapshots, needAFabric, needTwoReadings, aboutFiles) {
 		cmd, _, _ := root.Find(shellWords(line))
 		tried[cmd] = true
 	}

@@ -40,13 +40,20 @@ func resolveNames(a *cli.App, s *snapshot.Snapshot, names []string) (matches []h
 // noteCablingGaps says on stderr what is missing of the nodes and cables, and returns the number of such gaps.
 func noteCablingGaps(a *cli.App, s *snapshot.Snapshot) (count int) {
 	for _, gap := range s.Gaps {
-		switch gap.Missing {
-		case snapshot.ItemNeighbour, snapshot.ItemDescription, snapshot.ItemSwitchInfo, snapshot.ItemPortInfo, snapshot.ItemMellanox:
+		if isCablingGap(gap) {
 			a.Notef("%v: %v", gap.Port, gap.Err)
 			count++
 		}
 	}
 	return count
+}
+
+func isCablingGap(gap snapshot.Gap) bool {
+	switch gap.Missing {
+	case snapshot.ItemNeighbour, snapshot.ItemDescription, snapshot.ItemSwitchInfo, snapshot.ItemPortInfo, snapshot.ItemMellanox:
+		return true
+	}
+	return false
 }
 
 // portsOfMatches returns each port of the matches that keep accepts, once. Keep is told whether the port itself was named.
