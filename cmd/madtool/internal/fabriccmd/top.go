@@ -49,7 +49,8 @@ NODES and on the routes between them. A row is what one port sends to its peer.
 On a terminal it refreshes until you press q. Otherwise it prints one table.
 It reads the cables and routes once, then only counters, and changes nothing.
 See docs/traffic.md.`,
-		Example: `  madtool --sim demo top 'gpu[01-08]'
+		Example: `  madtool --sim demo top 'gpu[01-08]' --once --interval 100ms
+  madtool top 'gpu[01-08]'
   madtool top --sort xmit_wait --once
   madtool --from busy.snap top gpu01 gpu06 --top 0 -o csv`,
 		ValidArgsFunction: cobra.NoFileCompletions,
