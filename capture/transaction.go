@@ -32,6 +32,8 @@ type Transaction struct {
 	Outcome Outcome
 	Status  mad.Status  // of the answer
 	Abort   rmpp.Status // of the STOP or ABORT
+	// Rejected is set if the answer was the CM's REJ, whose Status is zero.
+	Rejected bool
 	// Latency runs from the first request to the last missing part of the answer.
 	Latency time.Duration
 	// Retries counts repeats of the request under the same TID, and Duplicates those of a plain answer.

@@ -32,6 +32,7 @@ func (p *pairer) addCM(r *Record) {
 	if answers {
 		key := pairKey{identity(r.Destination, mad.ClassCM), mad.ClassCM, question, uint64(receiversID)}
 		if t := p.byKey[key]; t != nil {
+			t.Rejected = t.Rejected || attr == wire.AttrCMReject
 			t.answered(r, rmpp.Header{})
 		} else if attr != wire.AttrCMReply {
 			p.begin(key, r, Unasked)

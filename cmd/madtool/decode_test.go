@@ -101,6 +101,23 @@ func TestDecodeShowsOnlyWholeAttributes(t *testing.T) {
 	}
 }
 
+func TestASummaryCountsARejectedConnectionAsRefused(t *testing.T) {
+	var tr trial
+	tr.want(t.Context(), t, "decode --summary -o json ../../capture/testdata/cm-userspace-active.pcap", cli.ExitOK, "")
+	if want := `"attribute":"CMRequest","requests":2,"retries":0,"answered":2,"refused":1,`; !strings.Contains(tr.stdout.String(), want) {
+		t.Errorf("got\n%swant within it\n%s", &tr.stdout, want)
+	}
+}
+
+func TestASummaryOfACutFileIsPartial(t *testing.T) {
+	var tr trial
+	smp := capturedSMP(wire.AttrNodeInfo, "")
+	tr.want(t.Context(), t, "decode --summary -o json "+captureOf(t, 9, smp, smp), cli.ExitPartial, "incomplete")
+	if rows := tr.jsonRows(t); len(rows) != 1 || rows[0]["unasked"] != 1.0 {
+		t.Errorf("got %v", rows)
+	}
+}
+
 func TestDecodeGivesWhatACutFileHolds(t *testing.T) {
 	smp := capturedSMP(wire.AttrNodeInfo, "")
 	for _, flag := range []string{"", "--transactions"} {

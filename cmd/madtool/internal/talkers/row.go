@@ -21,7 +21,7 @@ type Row struct {
 	Broken   int // RMPP transfers that were aborted or lack segments
 	OneWay   int // these await no answer
 
-	Refused         int // answered with a status that is not zero
+	Refused         int // answered with a status that is not zero, or with a REJ
 	Unasked         int // answers whose requests are not in the capture
 	Retransmissions int // of RMPP segments
 	// TotalLatency and MaxLatency are of the answered requests.
@@ -42,7 +42,7 @@ func (r *Row) count(t *capture.Transaction, overdue bool) {
 	case capture.Complete:
 		r.Answered++
 		r.TotalLatency, r.MaxLatency = r.TotalLatency+t.Latency, max(r.MaxLatency, t.Latency)
-		if t.Status != 0 {
+		if t.Status != 0 || t.Rejected {
 			r.Refused++
 		}
 	case capture.Unanswered:
