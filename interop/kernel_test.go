@@ -24,7 +24,7 @@ func TestKernelInfiniBand(t *testing.T) {
 	guest := tests.Guest(all)
 	guest.InfiniBand = true
 	guest.Files = append(guest.Files, lab.Madtool(t), lab.FatTree(t, 4, 2))
-	guest.Files = append(guest.Files, lab.Paths(t, "ibnetdiscover", "ibtracert", "saquery", "smpquery")...)
+	guest.Files = append(guest.Files, lab.Paths(t, "ibnetdiscover", "ibstat", "ibtracert", "saquery", "smpquery")...)
 	tests.Report(t, all, guest.Run(t))
 }
 

@@ -21,6 +21,7 @@ import (
 func TestQueriesUnderOpenSM(t *testing.T) {
 	s, _ := startSubnet(t)
 	h := plugActive(t, s, "node00000")
+	t.Run("Ports", h.testPorts)
 	t.Run("Tables", h.testTables)
 	t.Run("Saquery", h.testSaquery)
 	t.Run("Discover", h.testDiscover)
@@ -31,6 +32,14 @@ func TestQueriesUnderOpenSM(t *testing.T) {
 	t.Run("CheckFaulty", h.testCheckFaulty)
 	t.Run("Exporter", h.testExporter)
 	t.Run("Watch", func(t *testing.T) { h.testWatch(t, s) }) // last, as it pulls a cable
+}
+
+// The guest has a RoCE port too, which must not be chosen.
+func (h host) testPorts(t *testing.T) {
+	theirs := lab.Run(t, lab.Command(t, "ibstat", h.Name)).Stdout
+	want := matches(`(?s)CA '(\w+)'.*Firmware version: (\S+)\n.*Base lid: (\d+).*Port GUID: (\w+)`, theirs)
+	chosen := slices.DeleteFunc(h.rows(t, "ports"), func(r row) bool { return r.get("chosen") != "true" })
+	wantSame(t, 1, want, columns(chosen, "device", "firmware", "lid", "port_guid"))
 }
 
 // The table of all paths takes 128 segments, which is two of the kernel's windows.

@@ -66,6 +66,11 @@ static int query_device(struct ib_device *d, struct ib_device_attr *attr, struct
 	return 0;
 }
 
+static void get_dev_fw_str(struct ib_device *d, char *version)
+{
+	strscpy(version, "28.39.1002", IB_FW_VERSION_NAME_MAX);
+}
+
 static int query_port(struct ib_device *d, u32 port, struct ib_port_attr *attr)
 {
 	struct port_state *state = &adapter_of(d)->state;
@@ -239,7 +244,7 @@ static int dereg_mr(struct ib_mr *mr, struct ib_udata *u) { kfree(mr); return 0;
 static const struct ib_device_ops ops = {
 	.owner = THIS_MODULE,
 	.query_device = query_device, .query_port = query_port, .get_port_immutable = get_port_immutable,
-	.query_gid = query_gid, .query_pkey = query_pkey, .modify_port = modify_port,
+	.query_gid = query_gid, .query_pkey = query_pkey, .modify_port = modify_port, .get_dev_fw_str = get_dev_fw_str,
 	.alloc_pd = alloc_or_free_pd, .dealloc_pd = alloc_or_free_pd,
 	.create_ah = create_ah, .query_ah = query_ah, .destroy_ah = destroy_ah,
 	.create_cq = create_cq, .destroy_cq = destroy_cq, .poll_cq = poll_cq, .req_notify_cq = req_notify_cq,
