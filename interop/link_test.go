@@ -46,16 +46,17 @@ func TestLinkWritesWhatIbportstateWrites(t *testing.T) {
 		{"reset node00001", "query", "LinkUp", 1, "node00001 with no link"},
 		{"disable spine0-0/1 leaf0-0/4", "query", "LinkUp", 1, "last uplink of leaf0-0"},
 		{"disable spine0-0/1 --dry-run", "query", "LinkUp", 0, "1 of 2 uplinks of leaf0-0"},
-		{"enable spine0-0/1", "on", "LinkUp", 0, "not disabled"},
-		{"reset spine0-0/1 --wait 200ms", "reset", "Polling", 3, "has no link"},
+		{"enable spine0-0/1", "on", "LinkUp", 0, ",LinkUp,4x SDR,false,"},
 		{"disable spine0-0/1", "disable", "Disabled", 0, ",Disabled,"},
 		{"disable leaf0-0/4", "query", "Disabled", 1, "last uplink of leaf0-0"},
-		{"enable spine0-0/1", "enable", "Polling", 0, ",Polling,"},
-		{"set spine0-0/1 --width 1x --wait 200ms", "width 1", "Polling", 3, "has no link"},
+		{"enable spine0-0/1 --wait 100ms", "enable", "Polling", 3, "has no link"},
+		{"reset spine0-0/1", "query", "Polling", 1, "behind it is not known"},
+		{"reset spine0-0/1 --force --wait 100ms", "reset", "Polling", 3, "has no link"},
+		{"set spine0-0/1 --width 1x --force --wait 100ms", "width 1", "Polling", 3, "has no link"},
 	} {
-		wantLink(t, ours, c.status, c.says, c.ours)
+		wantLink(t, ours, c.status, c.says, c.ours+" --timeout 50ms")
 		wantFromTool(t, theirs, "PortInfo", "ibportstate -D "+firstSpine+" 1 "+c.theirs)
-		wantFromTool(t, ours, ` 1\[ *\] ==\(.*/ *`+c.phys, "iblinkinfo -D "+firstSpine)
+		wantFromTool(t, ours, ` 1\[ *\] ==\(.*/ *`+c.phys, "iblinkinfo -t 50 -n 0 -D "+firstSpine)
 		// ibportstate makes up the LIDs of a port that has none.
 		query, lids := "smpquery -D portinfo "+firstSpine+" 1", regexp.MustCompile(`(?m)^(SM)?Lid:.*`)
 		got, want := wantFromTool(t, ours, `(?m)^Lid:\.+0$`, query), wantFromTool(t, theirs, c.phys, query)
@@ -81,6 +82,12 @@ func TestLinksComeBackUnderOpenSM(t *testing.T) {
 	if after := wantFromTool(t, s, "Active", "iblinkinfo"); after != before {
 		t.Errorf("the links were\n%s\nand are\n%s", before, after)
 	}
-	wantLink(t, s, 3, "the subnet manager may force its own", "set spine0-0/1 --width 1x")
+	wantLink(t, s, 0, ",Active,LinkUp,1x", "set spine0-0/1 --width 1x")
 	wantFromTool(t, s, `LinkWidthActive:\.+1X`, "ibportstate -D "+firstSpine+" 1 query")
+}
+
+func TestLinkSetSaysThatOpenSMLiftsALimit(t *testing.T) {
+	_, s, _ := serveDemoUnderOpenSM(t)
+	wantLink(t, s, 3, "the subnet manager may force its own", "set leaf01/7 --speed HDR")
+	wantFromTool(t, s, `LinkSpeedExtActive:\.+53.125`, "ibportstate -D 0,1 7 query")
 }

@@ -54,9 +54,9 @@ func (plan *Plan) Apply(ctx context.Context, client *qp0.Client, wait time.Durat
 		switch r.Err = w.write(ctx, r); {
 		case r.Err != nil:
 			stopped = true
-		case plan.action == Disable || step.Port.HasLink():
+		case plan.action == Disable || plan.action != Enable && step.Port.HasLink():
 			r.Err = w.await(ctx, r, time.Now().Add(wait))
-			stopped = r.Err != nil && !step.Needless
+			stopped = r.Err != nil
 		default:
 			training = append(training, r)
 		}
@@ -197,14 +197,13 @@ func (w writer) await(ctx context.Context, r *Result, deadline time.Time) (err e
 // settled returns what the port has yet to do.
 func (w writer) settled(r *Result) error {
 	now := r.Now
-	// A slow switch still shows the old link's state for a while. A port that was disabled has no old link.
-	isStale := now.Info.PhysState != wire.PhysLinkUp && !isDisabled(r.Port)
+	// A slow switch still shows the old link for a while, and its logical state for longer.
 	r.wentDown = r.wentDown || now.State < r.Port.State
 	switch {
 	case isDisabled(now) && (w.action == Disable || w.action == Set && isDisabled(r.Port)):
 	case isDisabled(now) || w.action == Disable:
 		return fmt.Errorf("is %s", Condition(now))
-	case now.State == mad.PortDown || isStale:
+	case now.State == mad.PortDown || now.Info.PhysState != wire.PhysLinkUp:
 		return fmt.Errorf("has no link (%v): the far end may be disabled, off or unplugged", now.Info.PhysState)
 	case r.Written && !r.wentDown && r.Port.State == mad.PortActive:
 		return errors.New("was not seen to go down")
@@ -218,7 +217,7 @@ func (w writer) settled(r *Result) error {
 
 // Condition describes a port that was read, as in "Active at 4x NDR", "Polling" or "Disabled".
 func Condition(p *snapshot.Port) string {
-	if p.State > mad.PortDown && !isDisabled(p) {
+	if p.State > mad.PortDown && p.Info.PhysState == wire.PhysLinkUp {
 		return fmt.Sprintf("%v at %v", p.State, p.Rate)
 	}
 	return p.Info.PhysState.String()

@@ -56,7 +56,7 @@ func NewPlan(s *snapshot.Snapshot, action Action, limit Limit, ports []*snapshot
 	}
 	cut := cut{}
 	for _, p := range ports {
-		if action != Enable && p.HasLink() {
+		if action != Enable && p.HasLink() && !isDisabled(p) {
 			cut.add(p)
 		}
 	}

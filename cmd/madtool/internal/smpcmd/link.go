@@ -41,7 +41,7 @@ since a link that trains again may not come back.`,
 		linkCommand(a, linkctl.Disable, "Take links out of use", `Take links out of use, until "link enable" or a restart of the switch.
 
 If the named port would then be out of reach, as an adapter's is, the other end of
-its cable is disabled instead. The command that undoes it is shown.`, "leaf04/7", "gpu07:mlx5_3 --dry-run"),
+its cable is disabled instead, and the command that undoes it is shown.`, "leaf04/7 --dry-run", "leaf04/7"),
 		linkCommand(a, linkctl.Enable, "Put disabled links back", `Put disabled links back, and wait until they are active.
 
 Name the end that was disabled: what lies behind it may be out of sight. A port

@@ -17,6 +17,9 @@ import (
 
 // noteSteps comes before the first write, so that a run that is cut short has said what it was about.
 func (c *linkChange) noteSteps(a *cli.App, plan *linkctl.Plan) {
+	if len(plan.Steps) == 1 && plan.Steps[0].Port == plan.Steps[0].Named {
+		return // the command line has said it
+	}
 	verb := "about to"
 	if c.dryRun {
 		verb = "would"
@@ -54,10 +57,10 @@ func printLosses(a *cli.App, losses []linkctl.Loss) error {
 
 func (c *linkChange) printResults(a *cli.App, resolver *hosts.Resolver, results []linkctl.Result) error {
 	var undo []string
-	failed, written := 0, 0
+	failed, written, moved := 0, 0, false
 	for _, r := range results {
 		if r.Written {
-			written++
+			written, moved = written+1, moved || r.Port != r.Named
 			undo = append(undo, argumentFor(resolver, r.Port))
 		}
 		if r.Err != nil {
@@ -66,7 +69,7 @@ func (c *linkChange) printResults(a *cli.App, resolver *hosts.Resolver, results 
 		}
 	}
 	_, err := cli.PrintRows(a, resultLayout(), output.Slice(results))
-	if c.action == linkctl.Disable && written > 0 {
+	if c.action == linkctl.Disable && moved {
 		slices.Reverse(undo)
 		a.Notef("to undo: madtool link enable %s", strings.Join(undo, " "))
 	}
