@@ -18,6 +18,8 @@ type Config struct {
 	Plan *Plan
 	// Routes has the forwarding tables audited: see [AuditRoutes].
 	Routes bool
+	// Cables has the vendor's registers judged, and findings about a link name its cable. It needs [snapshot.Registers].
+	Cables bool
 	// Policy has the site's thresholds, and the findings that it accepts.
 	Policy Policy
 }
@@ -33,6 +35,8 @@ type Report struct {
 	Unexamined []string
 	// Partial says that these include routes, though [Config.Routes] asked for them.
 	Partial bool
+	// PartialCables says that, though [Config.Cables] asked for them, some registers were not read, or no module was.
+	PartialCables bool
 	// Stale has the policy's acceptances that matched nothing, though the whole fabric was read.
 	Stale []Acceptance
 }
@@ -101,6 +105,11 @@ func Check(s *snapshot.Snapshot, config Config) Report {
 	c.checkCounters()
 	c.checkPKeys()
 	c.checkNames()
+	if config.Cables {
+		c.checkRegisters()
+	} else {
+		c.skip("the modules, fans and firmware, which were not asked for")
+	}
 
 	c.demoteBystanders()
 	for i := range c.report.Findings {

@@ -30,12 +30,17 @@ const (
 	SlowLink       Problem = "slow_link"
 	SlowerLink     Problem = "slower_link"
 	LinkErrors     Problem = "link_errors"
+	HighBER        Problem = "high_ber"
+	LowLight       Problem = "low_light"
+	HotModule      Problem = "hot_module"
+	FailedFan      Problem = "failed_fan"
 	SilentManager  Problem = "silent_manager"
 	PKeyMismatch   Problem = "pkey_mismatch"
 	DisabledPort   Problem = "disabled_port"
 	MissingRail    Problem = "missing_rail"
 	WrongRail      Problem = "wrong_rail"
 	UnevenUplinks  Problem = "uneven_uplinks"
+	MixedFirmware  Problem = "mixed_firmware"
 	DuplicateName  Problem = "duplicate_name"
 	UnnamedAdapter Problem = "unnamed_adapter"
 )
@@ -69,12 +74,17 @@ var kinds = []kind{
 	{SlowLink, Warning, "reseat or replace the cable, and check what each end has enabled"},
 	{SlowerLink, Warning, "reseat or replace the cable, and check what each end has enabled"},
 	{LinkErrors, Warning, "see whether the counts still grow; if so, clean or replace the cable"},
+	{HighBER, Warning, "clean or replace the cable"},
+	{LowLight, Warning, "clean both ends of the fibre, then replace the module at the far end"},
+	{HotModule, Warning, "check the airflow, and replace the module if its neighbours are cool"},
+	{FailedFan, Warning, "replace the fan"},
 	{SilentManager, Warning, "restart that subnet manager: it cannot take over as it is"},
 	{PKeyMismatch, Warning, "check the subnet manager's partitions, and have it sweep"},
 	{DisabledPort, Warning, "enable the port, or accept the finding if it is meant to be off"},
 	{MissingRail, Warning, "check the adapter and its cable on the host"},
 	{WrongRail, Warning, "move the cable to a leaf of its own rail"},
 	{UnevenUplinks, Warning, "check the cables of the uplinks that it lacks"},
+	{MixedFirmware, Note, "bring devices of one kind to the same firmware"},
 	{DuplicateName, Note, "give each its own description, or name them in a node name map"},
 	{UnnamedAdapter, Note, "run rdma-ndd on their hosts, or name them in a node name map"},
 }

@@ -133,6 +133,9 @@ func usualDevices(devices map[string][]string) map[string][]string {
 // stem is the same for hosts whose names differ only in their numbers.
 func stem(host string) string { return strings.Join(strings.FieldsFunc(host, unicode.IsDigit), "#") }
 
+// degradedLink has the problems of a link that still carries traffic.
+var degradedLink = []Problem{SlowLink, LinkErrors, HighBER, LowLight, HotModule}
+
 // demoteBystanders makes notes of the faults near the named nodes that do not
 // stand between them. A job must not be refused because the host beside it is off.
 func (c *checker) demoteBystanders() {
@@ -147,8 +150,8 @@ func (c *checker) demoteBystanders() {
 	for i := range c.report.Findings {
 		f := &c.report.Findings[i]
 		idle := (f.Problem == DownLink || f.Problem == DisabledPort) && f.Hosts == nil && f.Port != c.s.Origin
-		beside := alone && (f.Problem == SlowLink || f.Problem == LinkErrors) && f.Port.Node.IsSwitch()
-		if (idle || beside || f.Problem == SilentManager) && !named[f.Port.Node] && (f.Peer == nil || !named[f.Peer.Node]) {
+		beside := alone && slices.Contains(degradedLink, f.Problem) && f.Port.Node.IsSwitch()
+		if (idle || beside || f.Problem == SilentManager || f.Problem == FailedFan) && !named[f.Port.Node] && (f.Peer == nil || !named[f.Peer.Node]) {
 			f.Severity = Note
 		}
 	}

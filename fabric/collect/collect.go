@@ -40,6 +40,8 @@ type Config struct {
 	Window int
 	// SkipFDR10 saves an SMP for each QDR port, and lets FDR10 pass for QDR.
 	SkipFDR10 bool
+	// SkipModules keeps [Registers] to those of whole devices, and leaves out those of their ports.
+	SkipModules bool
 	// Progress, if set, is called on the caller's goroutine after each answer. The total grows on the way.
 	Progress func(done, total int)
 	// OnSweep, if set, is told why the whole fabric has to be swept in spite of Around.
@@ -53,7 +55,7 @@ func (c *Config) progress(done, total int) {
 }
 
 // Fabric reads the subnet of the service's port. On a port that sends no SMPs, such as
-// a virtual function, all but the counters come from the SA: the snapshot's Source says
+// a virtual function, all but the counters and registers come from the SA: the snapshot's Source says
 // so, and its Parts lacks what the SA refuses.
 //
 // It fails if the local node is or falls silent, or ctx or the service ends. If the
@@ -72,7 +74,7 @@ func Fabric(ctx context.Context, service *mad.Service, config Config) (*snapshot
 	if err != nil {
 		return nil, err
 	}
-	for _, part := range []snapshot.Parts{snapshot.Managers, snapshot.Forwarding, snapshot.PKeys, snapshot.Counters} {
+	for _, part := range []snapshot.Parts{snapshot.Managers, snapshot.Forwarding, snapshot.PKeys, snapshot.Counters, snapshot.Registers} {
 		if parts&part == 0 {
 			continue
 		}
@@ -126,6 +128,8 @@ func (c *collector) add(ctx context.Context, s *snapshot.Snapshot, part snapshot
 		return pkeysFromSA(ctx, c.sa, s)
 	case part == snapshot.PKeys:
 		return PKeys(ctx, c.smps, s, c.config)
+	case part == snapshot.Registers:
+		return Registers(ctx, c.service, s, c.config)
 	}
 	client, err := pm.NewClient(ctx, c.service)
 	if err != nil {

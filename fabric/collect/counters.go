@@ -42,11 +42,7 @@ func Counters(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, conf
 
 func countedPorts(s *snapshot.Snapshot) (ports []*snapshot.Port) {
 	for _, n := range s.Nodes {
-		// Around some hosts, a switch's active links need not be among those that were read.
-		reachable := s.Around != nil || n.IsSwitch() && s.Origin == &n.Ports[0]
-		for number := 1; number < len(n.Ports) && !reachable; number++ {
-			reachable = n.Ports[number].State == mad.PortActive
-		}
+		reachable := hasActiveLink(s, n)
 		for number := range n.Ports {
 			p := &n.Ports[number]
 			counts := p.State == mad.PortActive
@@ -59,6 +55,16 @@ func countedPorts(s *snapshot.Snapshot) (ports []*snapshot.Port) {
 		}
 	}
 	return ports
+}
+
+// hasActiveLink reports whether a packet with a LID can get to n.
+func hasActiveLink(s *snapshot.Snapshot, n *snapshot.Node) bool {
+	// Around some hosts, a switch's active links need not be among those that were read.
+	reachable := s.Around != nil || n.IsSwitch() && s.Origin == &n.Ports[0]
+	for number := 1; number < len(n.Ports) && !reachable; number++ {
+		reachable = n.Ports[number].State == mad.PortActive
+	}
+	return reachable
 }
 
 type counterReader struct {

@@ -66,7 +66,7 @@ func silentNodes(s *snapshot.Snapshot) map[*snapshot.Node]bool {
 	silent, ignored := map[*snapshot.Node]bool{}, map[*snapshot.Node]snapshot.Item{}
 	for _, gap := range s.Gaps {
 		n, item := gap.Port.Node, gap.Missing
-		if !errors.Is(gap.Err, mad.ErrTimeout) || item == snapshot.ItemNeighbour || item == snapshot.ItemManager || item == snapshot.ItemCounters {
+		if !errors.Is(gap.Err, mad.ErrTimeout) || item == snapshot.ItemNeighbour || item == snapshot.ItemManager || item == snapshot.ItemCounters || item == snapshot.ItemRegister {
 			continue
 		}
 		if other, ok := ignored[n]; ok && other != item || item == snapshot.ItemForwarding && n.Forwarding == nil {

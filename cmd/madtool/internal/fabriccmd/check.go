@@ -40,6 +40,7 @@ the status is 3, unless --fail-on is given.`,
 		Example: `  madtool --sim fattree:4,2 check
   madtool check 'gpu[01-08]'           # only these hosts, as before a job
   madtool check --interval 30s         # only errors that are still growing
+  madtool check --cables               # also cables that are dying, with their serials
   madtool check --against saved.topo   # also missing, new and moved cables
   madtool check --policy site.policy   # thresholds, and findings that are known`,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
@@ -53,6 +54,9 @@ the status is 3, unless --fail-on is given.`,
 			if o.judge.Routes {
 				o.read.Parts |= snapshot.Forwarding
 			}
+			if o.judge.Cables {
+				o.read.Parts |= snapshot.Registers
+			}
 			o.choseFailOn = cmd.Flags().Changed("fail-on")
 			return o.check(cmd.Context(), a)
 		},
@@ -62,6 +66,7 @@ the status is 3, unless --fail-on is given.`,
 	flags.StringVar(&o.plan, "plan", "", "expect the cabling that this CSV or topology `FILE` gives by name")
 	flags.StringVar(&o.policy, "policy", "", "take thresholds and accepted findings from this `FILE`")
 	flags.BoolVar(&o.judge.Routes, "routes", false, "also read the forwarding tables, and follow the route of every pair")
+	flags.BoolVar(&o.judge.Cables, "cables", false, "also judge the modules, bit error rates, fans and firmware of NVIDIA's devices")
 	flags.TextVar(&o.failOn, "fail-on", analysis.Warning, "exit with status 3 from this `SEVERITY` up: error, warning or note")
 	flags.DurationVar(&o.read.Interval, "interval", 0, "watch the error counters for this `TIME`, and report only their growth")
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)

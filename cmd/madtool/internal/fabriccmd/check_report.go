@@ -19,8 +19,8 @@ func findingLayout() output.Layout[analysis.Finding] {
 	type finding = analysis.Finding
 	layout := output.Layout[finding]{Columns: slices.Concat(
 		[]output.Column[finding]{output.Text("problem", func(f finding) string { return string(f.Problem) })},
-		findingEnd("", func(f finding) *snapshot.Port { return f.Port }),
-		findingEnd("peer_", func(f finding) *snapshot.Port { return f.Peer }),
+		portColumns("", func(f finding) *snapshot.Port { return f.Port }),
+		portColumns("peer_", func(f finding) *snapshot.Port { return f.Peer }),
 		[]output.Column[finding]{
 			output.Text("detail", func(f finding) string { return f.Detail }),
 			output.Text("severity", func(f finding) string { return f.Severity.String() }),
@@ -32,8 +32,8 @@ func findingLayout() output.Layout[analysis.Finding] {
 	return layout
 }
 
-// findingEnd returns the columns for one end of a cable, which are empty where it is unknown.
-func findingEnd(prefix string, end func(analysis.Finding) *snapshot.Port) (columns []output.Column[analysis.Finding]) {
+// portColumns returns the columns for one end of a cable, which are empty where it is unknown.
+func portColumns[R any](prefix string, end func(R) *snapshot.Port) (columns []output.Column[R]) {
 	type port = *snapshot.Port
 	for _, c := range []output.Column[port]{
 		output.Text("name", func(p port) string { return p.Node.Name() }),
@@ -41,8 +41,8 @@ func findingEnd(prefix string, end func(analysis.Finding) *snapshot.Port) (colum
 		output.Text("node_guid", func(p port) string { return p.Node.Info.NodeGUID.String() }),
 		output.Uint("lid", func(p port) mad.LID { return p.EndPort().LID }),
 	} {
-		columns = append(columns, output.Column[analysis.Finding]{Name: prefix + c.Name, Kind: c.Kind, Append: func(dst []byte, f analysis.Finding) []byte {
-			if p := end(f); p != nil {
+		columns = append(columns, output.Column[R]{Name: prefix + c.Name, Kind: c.Kind, Append: func(dst []byte, row R) []byte {
+			if p := end(row); p != nil {
 				return c.Append(dst, p)
 			}
 			return dst
@@ -72,6 +72,8 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 		return cli.WithStatus(cli.ExitPartial, errors.New(verdict))
 	case report.Partial:
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: --routes could not follow every route", verdict))
+	case report.PartialCables:
+		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: --cables could not read every module", verdict))
 	case o.read.Interval > 0 && !hasInterval(s):
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%s, but the check is partial: --interval has no two readings of the counters", verdict))
 	case s.Source == snapshot.FromSA && !o.choseFailOn:

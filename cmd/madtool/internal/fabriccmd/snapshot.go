@@ -17,13 +17,13 @@ import (
 
 // Snapshot returns the command snapshot.
 func Snapshot(a *cli.App) *cobra.Command {
-	config := collect.Config{Parts: snapshot.Managers | snapshot.Counters | snapshot.Forwarding | snapshot.PKeys}
+	config := collect.Config{Parts: snapshot.Managers | snapshot.Counters | snapshot.Forwarding | snapshot.PKeys | snapshot.Registers}
 	cmd := &cobra.Command{
 		Use:   "snapshot FILE",
 		Short: "Save everything that can be read of the fabric",
-		Long: `Save every port, its counters and P_Keys, the forwarding tables and the subnet
-managers to FILE, or to stdout if FILE is -. The file holds no M_Key or SM_Key.
---from, --sim, diff and check --against read it.
+		Long: `Save every port, its counters and P_Keys, the forwarding tables, the subnet managers
+and NVIDIA's registers to FILE, or to stdout if FILE is -. The file holds no M_Key
+or SM_Key. --from, --sim, diff and check --against read it.
 
 What does not answer is recorded in the file and summed up on stderr, and the exit
 status is 3. If the reading fails or finds no cable, FILE stays as it was.
