@@ -19,10 +19,12 @@ func rootCommand(a *cli.App) *cobra.Command {
 	addManpagesCommand(root)
 	root.AddCommand(
 		capturecmd.Decode(a),
+		fabriccmd.Cables(a),
 		fabriccmd.Check(a),
 		fabriccmd.Counters(a),
 		fabriccmd.Diff(a),
 		fabriccmd.Discover(a),
+		fabriccmd.Inventory(a),
 		fabriccmd.Partitions(a),
 		fabriccmd.Reach(a),
 		fabriccmd.Routes(a),
