@@ -2,25 +2,13 @@ package sim
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/registers"
 	"github.com/madstack/madstack/internal/wellknown"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/mad/wire"
 )
-
-// The vendor's tools use two more attributes. They read the chip's ID from its
-// configuration space, and try to read a register by a Set before they try a Get.
-const (
-	attrConfigSpace   mad.AttrID = 0x0050
-	attrRegisterBySet mad.AttrID = 0xff52
-
-	chipIDModifier = 0x0f010014 // one word at 0xf0014
-)
-
-// chipIDs has the ID in the configuration space, by the device ID in NodeInfo.
-var chipIDs = map[uint16]uint32{quantum2: 0x257, connectX7: 0x218}
 
 var be = binary.BigEndian
 
@@ -56,8 +44,9 @@ func (a *vendorAgent) replace(port uint8, r snapshot.Register) {
 
 // isForVendorAgent reports whether n's firmware takes a MAD. The rest of the class is left to the host.
 func (n *node) isForVendorAgent(h mad.Header) bool {
-	served := [...]mad.AttrID{registers.AttrGeneralInfo, registers.AttrAccessRegister, attrConfigSpace, attrRegisterBySet}
-	return h.Class == registers.Class && n.model.VendorID == wellknown.MellanoxOUI && slices.Contains(served[:], h.Attr)
+	served := h.Attr == registers.AttrGeneralInfo || h.Attr == registers.AttrAccessRegister ||
+		h.Attr == wire.AttrClassPortInfo && n.vendor.readings != nil
+	return served && h.Class == registers.Class && n.model.VendorID == wellknown.MellanoxOUI
 }
 
 // answerVendor turns a Get or a Set for the vendor agent into its response, or reports false if there is none.
@@ -67,6 +56,10 @@ func answerVendor(n *node, h mad.Header, frame *frame) bool {
 	case h.Version != registers.Version:
 		status = mad.StatusBadVersion
 	case h.Method != mad.Get:
+	case h.Attr == wire.AttrClassPortInfo:
+		info := wire.ClassPortInfo{BaseVersion: 1, ClassVersion: registers.Version, RespTime: firmwareRespTime}
+		info.Put(frame[mad.HeaderSize:])
+		status = 0
 	case h.Attr == registers.AttrGeneralInfo:
 		data, known := n.vendor.readings[readingKey{Query: registers.QueryFirmware}]
 		if answered = known || !n.vendor.ignoresRest; data != nil {
@@ -76,9 +69,6 @@ func answerVendor(n *node, h mad.Header, frame *frame) bool {
 		}
 	case h.Attr == registers.AttrAccessRegister && n.vendor.servesRegisters():
 		status, answered = n.getRegister(h.Modifier, frame)
-	case h.Attr == attrConfigSpace && h.Modifier == chipIDModifier && chipIDs[n.model.DeviceID] != 0:
-		be.PutUint32(frame[registers.GeneralInfoAt:], chipIDs[n.model.DeviceID])
-		status = 0
 	}
 	h.Reply(status).Put(frame[:])
 	return answered

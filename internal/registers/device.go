@@ -35,9 +35,11 @@ func FirmwareOf(n *snapshot.Node) (Firmware, error) {
 	if err != nil {
 		return Firmware{}, err
 	}
-	version := FirmwareVersion{be.Uint32(data[0x44:]), be.Uint32(data[0x48:]), be.Uint32(data[0x4c:])}
-	if version == (FirmwareVersion{}) { // old firmware has only a byte for each
-		version = FirmwareVersion{uint32(data[0x21]), uint32(data[0x22]), uint32(data[0x23])}
+	// Old firmware has only a byte for each number, and something else where the wide ones are.
+	version := FirmwareVersion{uint32(data[0x21]), uint32(data[0x22]), uint32(data[0x23])}
+	wide := FirmwareVersion{be.Uint32(data[0x44:]), be.Uint32(data[0x48:]), be.Uint32(data[0x4c:])}
+	if version == (FirmwareVersion{}) || wide[0] == version[0] {
+		version = wide
 	}
 	return Firmware{
 		Version: version, PSID: text(data[0x30:0x40]),
