@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/madstack/madstack/internal/nodename"
 )
 
 // Fold returns a short hostlist of the names, sorted and without repeats or
@@ -40,7 +42,7 @@ func Fold(names []string) string {
 			terms = append(terms, strings.Join(parts, ""))
 		}
 	}
-	slices.SortFunc(terms, compareNames)
+	slices.SortFunc(terms, nodename.Compare)
 	return strings.Join(slices.Compact(terms), ",")
 }
 
@@ -106,7 +108,7 @@ func foldNumbers(numbers []string) string {
 func splitNumbers(name string) (parts []string) {
 	start := 0
 	for i := 0; i < len(name); {
-		digits := leadingDigits(name[i:])
+		digits := nodename.LeadingDigits(name[i:])
 		if digits > 0 && digits <= maxDigits {
 			parts, start = append(parts, name[start:i], name[i:i+digits]), i+digits
 		}
@@ -123,29 +125,6 @@ func shape(parts []string) string {
 		b.WriteByte(',')
 	}
 	return b.String()
-}
-
-func leadingDigits(s string) (n int) {
-	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
-		n++
-	}
-	return n
-}
-
-// compareNames orders names as people do, with mlx5_2 before mlx5_10.
-func compareNames(a, b string) int {
-	for x, y := a, b; x != "" && y != ""; {
-		i, j := leadingDigits(x), leadingDigits(y)
-		if i == 0 || j == 0 {
-			i, j = 1, 1
-		}
-		p, q := x[:i], y[:j]
-		if order := cmp.Or(cmp.Compare(len(p), len(q)), strings.Compare(p, q)); order != 0 {
-			return order
-		}
-		x, y = x[i:], y[j:]
-	}
-	return cmp.Compare(len(a), len(b))
 }
 
 func needsEscape(r rune) bool {

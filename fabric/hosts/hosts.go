@@ -95,10 +95,10 @@ func inferHosts(s *snapshot.Snapshot) (hosts, hostOf []*Host) {
 	}
 	for _, h := range hosts {
 		slices.SortFunc(h.Adapters, func(a, b *snapshot.Node) int {
-			return cmp.Or(compareNames(device(a), device(b)), cmp.Compare(a.Info.NodeGUID, b.Info.NodeGUID))
+			return cmp.Or(nodename.Compare(device(a), device(b)), cmp.Compare(a.Info.NodeGUID, b.Info.NodeGUID))
 		})
 	}
-	slices.SortFunc(hosts, func(a, b *Host) int { return compareNames(a.Name, b.Name) })
+	slices.SortFunc(hosts, func(a, b *Host) int { return nodename.Compare(a.Name, b.Name) })
 	return hosts, hostOf
 }
 

@@ -35,7 +35,7 @@ func (r *Resolver) nearest(name string) (names []string) {
 			}
 		}
 	}
-	slices.SortFunc(names, compareNames)
+	slices.SortFunc(names, nodename.Compare)
 	names = slices.Compact(names)
 	return names[:min(len(names), maxNames)]
 }

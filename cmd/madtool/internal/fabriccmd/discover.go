@@ -2,7 +2,6 @@ package fabriccmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -15,35 +14,38 @@ import (
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/scheduler"
 	"github.com/madstack/madstack/mad"
 )
 
-// A topologyFormat is the value of discover's -o, which takes more formats than other commands'.
-type topologyFormat struct {
-	*output.Format
-	write     func(io.Writer, *snapshot.Snapshot) error // nil for rows
-	isDrawing bool
+type discoverOptions struct {
+	format     topologyFormat
+	down       bool
+	blockSizes []int
+	labels     []string
 }
 
-func topologyFormats() []string { return append(output.Formats(), "topo", "dot") }
-
-func (f *topologyFormat) Set(name string) error {
-	switch f.write, f.isDrawing = nil, false; strings.ToLower(name) {
-	case "topo":
-		f.write = writeTopology
-	case "dot":
-		f.write, f.isDrawing = fabric.WriteSnapshotDOT, true
-	default:
-		if f.Format.Set(name) != nil {
-			return errors.New("want one of " + strings.Join(topologyFormats(), ", "))
-		}
+func (o *discoverOptions) validate() error {
+	switch file := o.format.file; {
+	case o.down && file != "":
+		return cli.Usagef("--down lists ports, which -o %s cannot show", file)
+	case len(o.blockSizes) > 0 && file != formatSlurmBlock && file != formatSlurmYAML:
+		return cli.Usagef("--block-sizes needs -o slurm-block or -o slurm-yaml")
+	case len(o.labels) > 0 && file != formatKubernetes:
+		return cli.Usagef("--labels needs -o k8s")
+	}
+	if err := scheduler.BlockSizes(o.blockSizes).Validate(); err != nil {
+		return cli.Usagef("--block-sizes: %v", err)
+	}
+	if err := scheduler.Labels(o.labels).Validate(); err != nil {
+		return cli.Usagef("--labels: %v", err)
 	}
 	return nil
 }
 
 // Discover returns the command discover.
 func Discover(a *cli.App) *cobra.Command {
-	format := &topologyFormat{Format: &a.Options.Format}
+	o := &discoverOptions{format: topologyFormat{Format: &a.Options.Format}}
 	cmd := &cobra.Command{
 		Use:   "discover [NODES...]",
 		Short: "Find every node and cable, with or without a subnet manager",
@@ -51,29 +53,43 @@ func Discover(a *cli.App) *cobra.Command {
 
 There is a row for each end of each cable. -o topo writes ibnetdiscover's format,
 which --sim and ibsim load, and -o dot a drawing for Graphviz. With NODES, such
-as gpu01, 'gpu[01-08]' or leaf04/1-8, only their cables are shown.
+as gpu01, 'gpu[01-08]' or leaf04/1-8, only their cables are shown. --down lists
+the ports with no link instead.
+
+-o slurm, slurm-block, slurm-yaml and k8s write the topology for a scheduler.
+Rails are folded, so each host appears once. NODES choose the adapters that
+count, and those that are left out are counted on stderr.
 
 What does not answer is named on stderr by its neighbour's port. The rest is
 printed all the same, and the exit status is 3.`,
 		Example: `  madtool --sim demo discover
   madtool --sim demo discover 'gpu[01-02]'
   madtool --sim demo discover -o topo
-  madtool --sim demo discover -o dot   # for dot -Tsvg`,
+  madtool --sim demo discover -o dot   # for dot -Tsvg
+  madtool --sim demo discover --down leaf04
+  madtool --sim demo discover -o slurm   # topology.conf
+  madtool --sim demo discover -o k8s 'gpu*:mlx5_[0-1]'`,
 		Args:              func(_ *cobra.Command, names []string) error { return refuseEmptyNames(names) },
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if format.isDrawing && a.Options.Sim != "" {
-				a.Options.Managing = true // a drawing shows no LIDs, so no subnet manager need assign them
+			if err := o.validate(); err != nil {
+				return err
 			}
-			return discover(cmd.Context(), a, names, format)
+			if o.format.file != "" && o.format.file != formatTopo && a.Options.Sim != "" {
+				a.Options.Managing = true // these formats show no LIDs, so no subnet manager need assign them
+			}
+			return discover(cmd.Context(), a, names, o)
 		},
 	}
-	cmd.Flags().VarP(format, "format", "o", "print in this `FORMAT`: "+strings.Join(topologyFormats(), ", "))
+	cmd.Flags().VarP(&o.format, "format", "o", "print in this `FORMAT`: "+strings.Join(topologyFormats(), ", "))
+	cmd.Flags().BoolVar(&o.down, "down", false, "list the ports that have no link")
+	cmd.Flags().IntSliceVar(&o.blockSizes, "block-sizes", nil, "give Slurm these block `SIZES`, such as 16,32 (default: the smallest group's)")
+	cmd.Flags().StringSliceVar(&o.labels, "labels", nil, "label Kubernetes nodes with these `KEYS`, from the leaves up (default: fabric.topograph.run/tier-N)")
 	cli.CompleteFlag(cmd, "format", cobra.FixedCompletions(topologyFormats(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func discover(ctx context.Context, a *cli.App, names []string, format *topologyFormat) error {
+func discover(ctx context.Context, a *cli.App, names []string, o *discoverOptions) error {
 	s, err := a.Snapshot(ctx, collect.Config{})
 	if err != nil {
 		return err
@@ -82,14 +98,21 @@ func discover(ctx context.Context, a *cli.App, names []string, format *topologyF
 	if err != nil {
 		return err
 	}
-	ends := portsOfMatches(matches, func(p *snapshot.Port, _ bool) bool { return p.Peer != nil })
-	switch {
-	case format.write == nil:
-		err = printLinkEnds(a, ends)
-	case len(names) == 0:
-		err = format.write(a.Stdout, s)
+	shown := s
+	if len(names) > 0 {
+		shown = excerpt(s, matches)
+	}
+	switch file := o.format.file; {
+	case o.down:
+		err = printDownPorts(a, s, matches)
+	case file == "":
+		err = printLinkEnds(a, portsOfMatches(matches, func(p *snapshot.Port, _ bool) bool { return p.Peer != nil }))
+	case file == formatTopo:
+		err = writeTopology(a.Stdout, shown)
+	case file == formatDOT:
+		err = fabric.WriteSnapshotDOT(a.Stdout, shown)
 	default:
-		err = format.write(a.Stdout, excerpt(s, matches))
+		err = writeForScheduler(a, s, matches, o)
 	}
 	if gaps := noteCablingGaps(a, s); err == nil && gaps > 0 {
 		err = cli.WithStatus(cli.ExitPartial, fmt.Errorf("the topology is incomplete; gaps: %d", gaps))
@@ -141,6 +164,31 @@ func printLinkEnds(a *cli.App, ends []*snapshot.Port) error {
 	count, err := cli.PrintRows(a, layout, output.Slice(ends))
 	if err == nil && count == 0 {
 		a.Notef("no cables were found")
+	}
+	return err
+}
+
+// printDownPorts leaves out the adapters' ports that were not reached, which may be up on another subnet.
+func printDownPorts(a *cli.App, s *snapshot.Snapshot, matches []hosts.Match) error {
+	isFile := s.Source == snapshot.FromFile
+	if isFile {
+		a.Notef("every switch port on which the file has no cable is taken to be down")
+	}
+	ports := portsOfMatches(matches, func(p *snapshot.Port, _ bool) bool {
+		return p.State == mad.PortDown && !p.HasLink() && (p.Node.IsSwitch() || !isFile)
+	})
+	layout := output.Layout[*snapshot.Port]{Columns: append(
+		cableEndColumns("", func(p *snapshot.Port) *snapshot.Port { return p }),
+		output.Text("phys_state", func(p *snapshot.Port) string {
+			if p.Info == nil {
+				return ""
+			}
+			return p.Info.PhysState.String()
+		}))}
+	layout.Brief = layout.Pick("lid", "name", "port", "state", "phys_state")
+	count, err := cli.PrintRows(a, layout, output.Slice(ports))
+	if err == nil && count == 0 {
+		a.Notef("no port was found to be down")
 	}
 	return err
 }
