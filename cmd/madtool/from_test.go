@@ -23,6 +23,7 @@ var sameFromAFile = []string{
 	"cables -o json", "cables gpu07 leaf01/20", "inventory -o csv", "inventory leaf*", "check --cables", "check --cables gpu[06-07]",
 	"counters -o json", "counters --errors", "counters gpu06", "counters 13 35",
 	"discover -o json", "discover -o dot", "discover gpu01",
+	"discover --down -o json", "discover -o slurm", "discover -o slurm-block", "discover -o slurm-yaml", "discover -o k8s gpu*",
 	"link disable leaf02/33-40 gpu07 --dry-run -o json", "link reset leaf04/7 --dry-run", "link set leaf04/7 --speed HDR --dry-run",
 	"trace 1 20 -o json", "trace gpu01 gpu06", "trace 0,1 0,1,2",
 	"partitions -o json", "partitions gpu01", "sms -o json", "reach gpu01 gpu06 --pkey 0x12 -o json",

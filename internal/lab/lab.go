@@ -20,7 +20,7 @@ import (
 const umadHeader = "/usr/include/infiniband/umad.h"
 
 var debianPackages = map[string]string{
-	"scontrol": "slurm-client",
+	"scontrol": "slurm-client", "unshare": "util-linux",
 	"ibdmchk":  "ibutils", "ibsim": "ibsim-utils", "ibsim-run": "ibsim-utils", "opensm": "opensm", "osmtest": "opensm",
 	"saquery": "infiniband-diags", "smpquery": "infiniband-diags", "perfquery": "infiniband-diags",
 	"sminfo": "infiniband-diags", "ibnetdiscover": "infiniband-diags", "iblinkinfo": "infiniband-diags",
