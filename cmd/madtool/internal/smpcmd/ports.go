@@ -22,7 +22,8 @@ func Ports(a *cli.App) *cobra.Command {
 		Long: `List the local ports and their firmware, which of them madtool would use, and why
 any cannot be used or is passed over.
 
-With --sim or --ibsim, show the simulated port that madtool attaches to.`,
+With --sim or --ibsim, show the simulated port that madtool attaches to. The firmware
+comes from the kernel, so such a port shows none.`,
 		Example: `  madtool ports
   madtool --sim demo ports -o json`,
 		Args:              cobra.NoArgs,
