@@ -91,3 +91,24 @@ func TestWatchNamesThePortThatChanged(t *testing.T) {
 		})
 	}
 }
+
+func TestTenantCommandsOnAVirtualFunction(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		line   string
+		status cli.ExitStatus
+		stderr string
+	}{
+		{"reach node00001 node00006", cli.ExitFailed, "P_Key table"},
+		{"--sm-key 1 reach node00001 node00006", cli.ExitOK, ""},
+		{"partitions", cli.ExitFailed, "--sm-key"},
+		{"--sm-key 1 partitions", cli.ExitPartial, "the SA hides"},
+		{"sms", cli.ExitPartial, "no manager was asked directly"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			if tr, status := runVirtual(t, true, "--sim fattree:4,2 "+c.line); status != c.status || !strings.Contains(tr.stderr.String(), c.stderr) {
+				t.Errorf("%s: exit %d, stdout %q, stderr %q", c.line, status, &tr.stdout, &tr.stderr)
+			}
+		})
+	}
+}

@@ -47,10 +47,12 @@ func listManagers(ctx context.Context, a *cli.App) error {
 	}
 	var problems []error
 	for _, f := range analysis.Check(s, analysis.Config{}).Findings {
-		if f.Problem == analysis.NoMaster {
+		switch f.Problem {
+		case analysis.NoMaster:
 			problems = append(problems, fmt.Errorf("%s: %s", f.Detail, f.Advice))
-		} else if f.Problem == analysis.SeveralMasters || f.Problem == analysis.SilentManager {
+		case analysis.SeveralMasters, analysis.SilentManager:
 			problems = append(problems, fmt.Errorf("%v %s: %s", f.Port, f.Detail, f.Advice))
+		default:
 		}
 	}
 	if s.Source == snapshot.FromSA {
