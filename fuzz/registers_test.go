@@ -39,7 +39,7 @@ func FuzzRegisters(f *testing.F) {
 			}
 		}
 		p := &snapshot.Port{Node: n, Number: 1, Registers: n.Registers}
-		p.Rate.Width = wire.LinkWidth(width)
+		p.Rate.Width = wire.Width(width)
 
 		_, errFirmware := registers.FirmwareOf(n)
 		_, errTemperature := registers.TemperatureOf(n)

@@ -184,7 +184,7 @@ func TestRegistersAgreeWithMstflintsTable(t *testing.T) {
 		{
 			registers.QueryLinkDown, "PDDR", "pddr_reg", "page_data", "pddr_link_down_info_page",
 			fields{"local_port": "7", "page_select": "link_down_info"},
-			fields{"local_reason_opcode": "Hi_BER", "remote_reason_opcode": "23"},
+			fields{"local_reason_opcode": "Hi_SER_or_Hi_BER", "remote_reason_opcode": "23"},
 		},
 		{
 			registers.QueryBER, "PPCNT", "ppcnt_reg", "counter_set", "phys_layer_stat_cntrs",

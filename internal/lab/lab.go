@@ -19,9 +19,13 @@ import (
 
 const umadHeader = "/usr/include/infiniband/umad.h"
 
+// RegisterTable is mstflint's description of the registers of NVIDIA's switches.
+const RegisterTable = "/usr/share/mstflint/prm_dbs/switch/ext/register_access_table.adb"
+
 var debianPackages = map[string]string{
+	"vendstat": "infiniband-diags", RegisterTable: "mstflint",
 	"scontrol": "slurm-client", "unshare": "util-linux",
-	"ibdmchk":  "ibutils", "ibsim": "ibsim-utils", "ibsim-run": "ibsim-utils", "opensm": "opensm", "osmtest": "opensm",
+	"ibdmchk": "ibutils", "ibsim": "ibsim-utils", "ibsim-run": "ibsim-utils", "opensm": "opensm", "osmtest": "opensm",
 	"saquery": "infiniband-diags", "smpquery": "infiniband-diags", "perfquery": "infiniband-diags",
 	"sminfo": "infiniband-diags", "ibnetdiscover": "infiniband-diags", "iblinkinfo": "infiniband-diags",
 	"ibtracert": "infiniband-diags", "ibroute": "infiniband-diags", "ibstat": "infiniband-diags",
