@@ -46,56 +46,58 @@ func wantReach(t *testing.T, s *lab.Subnet, status int, want string, args ...str
 	}
 }
 
+func wantPartitionsAsSmpquery(t *testing.T, s *lab.Subnet) {
+	var want, got []string
+	for port, table := range pkeyTables(t, s) {
+		for key := range strings.FieldsSeq(table) {
+			if host, _, _ := strings.Cut(port, "/"); strings.HasPrefix(host, "node") {
+				want = append(want, host+" "+key)
+			}
+		}
+	}
+	for _, row := range madtoolColumns(t, s, []string{"pkey", "limited", "full"}, "partitions") {
+		key := printedNumber(t, row[0])
+		for full, list := range row[1:] {
+			names, _ := hosts.Expand(list)
+			for _, name := range names {
+				got = append(got, fmt.Sprintf("%s %#04x", name, int(key)|full<<15))
+			}
+		}
+	}
+	wantSameLines(t, 15, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+}
+
+func wantReachAsSaquery(t *testing.T, s *lab.Subnet, lids map[string]string) {
+	paths := map[[2]string]bool{}
+	for _, r := range saqueryRecords(t, s, "PR") {
+		paths[[2]string{r["slid"], r["dlid"]}] = true
+	}
+	result, talking := runMadtool(t, s, "reach", "node*", "node*", "-o", "json"), 0
+	var rows []struct{ A, B, Reach, Reason string }
+	if err := json.Unmarshal([]byte(result.Stdout), &rows); err != nil || result.ExitCode != 3 || len(rows) != 56 {
+		t.Fatalf("%v: %+v", err, result)
+	}
+	for _, row := range rows {
+		want := "no pkey"
+		if paths[[2]string{lids[row.A], lids[row.B]}] {
+			want, talking = "yes ", talking+1
+		}
+		if row.Reach+" "+row.Reason != want {
+			t.Errorf("%+v, want %s", row, want)
+		}
+	}
+	if talking != 2*(7+3+3) { // with the manager's host, in red, and with the store
+		t.Errorf("saquery has paths for %d pairs", talking)
+	}
+}
+
 func TestTenantsUnderOpenSM(t *testing.T) {
 	t.Parallel()
 	s := lab.StartIbsim(t, lab.FatTree(t, 4, 2))
 	sm := s.StartOpenSMWith(lab.OpenSMConfig{Partitions: tenantsConf})
 	lids := lidsByName(t, s)
-
-	t.Run("partitions has smpquery's keys", func(t *testing.T) {
-		var want, got []string
-		for port, table := range pkeyTables(t, s.For(t)) {
-			for key := range strings.FieldsSeq(table) {
-				if host, _, _ := strings.Cut(port, "/"); strings.HasPrefix(host, "node") {
-					want = append(want, host+" "+key)
-				}
-			}
-		}
-		for _, row := range madtoolColumns(t, s, []string{"pkey", "limited", "full"}, "partitions") {
-			key := printedNumber(t, row[0])
-			for full, list := range row[1:] {
-				names, _ := hosts.Expand(list)
-				for _, name := range names {
-					got = append(got, fmt.Sprintf("%s %#04x", name, int(key)|full<<15))
-				}
-			}
-		}
-		wantSameLines(t, 15, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
-	})
-
-	t.Run("reach agrees with saquery on every pair", func(t *testing.T) {
-		paths := map[[2]string]bool{}
-		for _, r := range saqueryRecords(t, s.For(t), "PR") {
-			paths[[2]string{r["slid"], r["dlid"]}] = true
-		}
-		result, talking := runMadtool(t, s, "reach", "node*", "node*", "-o", "json"), 0
-		var rows []struct{ A, B, Reach, Reason string }
-		if err := json.Unmarshal([]byte(result.Stdout), &rows); err != nil || result.ExitCode != 3 || len(rows) != 56 {
-			t.Fatalf("%v: %+v", err, result)
-		}
-		for _, row := range rows {
-			want := "no pkey"
-			if paths[[2]string{lids[row.A], lids[row.B]}] {
-				want, talking = "yes ", talking+1
-			}
-			if row.Reach+" "+row.Reason != want {
-				t.Errorf("%+v, want %s", row, want)
-			}
-		}
-		if talking != 2*(7+3+3) { // with the manager's host, in red, and with the store
-			t.Errorf("saquery has paths for %d pairs", talking)
-		}
-	})
+	wantPartitionsAsSmpquery(t, s)
+	wantReachAsSaquery(t, s, lids)
 
 	wantReach(t, s, 3, "both limited members of [0x0020 0x7fff]", "node00003", "node00004")
 	wantReach(t, s, 0, ",yes,0x0010,", "--host", "node00001", "node00002", "node00006")
