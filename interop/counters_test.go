@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/madstack/madstack/internal/lab"
+	"github.com/madstack/madstack/qp1/pm"
 )
 
 // perfqueryNames gives our key for each counter that perfquery prints on ibsim.
@@ -113,5 +114,32 @@ func TestCheckFindsEachErrorCounterOnIbsim(t *testing.T) {
 	}
 	if result := runMadtool(t, s, "check"); result.ExitCode != 0 {
 		t.Errorf("without errors: %+v", result)
+	}
+}
+
+// perfqueryDetails gives perfquery's flag and name for each of pm.DetailCounters.
+var perfqueryDetails = [][2]string{
+	{"-D", "PortInactiveDiscards"}, {"-D", "PortNeighborMTUDiscards"}, {"-D", "PortSwLifetimeLimitDiscards"}, {"-D", "PortSwHOQLifetimeLimitDiscards"},
+	{"-E", "PortLocalPhysicalErrors"}, {"-E", "PortMalformedPktErrors"}, {"-E", "PortBufferOverrunErrors"},
+	{"-E", "PortDLIDMappingErrors"}, {"-E", "PortVLMappingErrors"}, {"-E", "PortLoopingErrors"},
+	{"-T", "PortFECCorrectableBlockCtr"}, {"-T", "PortFECUncorrectableBlockCtr"}, {"-T", "PortFECCorrectedSymbolCtr"},
+}
+
+func TestPerfqueryReadsTheDetailsOfOurSim(t *testing.T) {
+	const node = "gpu02 mlx5_1"
+	hardware, s, _ := serveDemoUnderOpenSM(t)
+	keys := []string{"lid"}
+	for i, counter := range pm.DetailCounters() {
+		keys = append(keys, counter.String())
+		if err := hardware.SetCounter(node, 1, counter, uint64(300+i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ours := madtoolColumns(t, s, keys, "counters", "--details", node, "1")[0]
+	for i, stock := range perfqueryDetails {
+		theirs := stockFields(t, s, "perfquery", stock[0], ours[0], "1")[stock[1]]
+		if want := strconv.Itoa(300 + i); ours[i+1] != want || theirs != want {
+			t.Errorf("%s is %s: madtool says %q, and perfquery %q", keys[i+1], want, ours[i+1], theirs)
+		}
 	}
 }

@@ -37,6 +37,12 @@ func standardAttrName(class Class, attr AttrID) string {
 		return "PortCounters"
 	case class == ClassPerf && attr == 0x001d:
 		return "PortCountersExtended"
+	case class == ClassPerf && attr == 0x0015:
+		return "PortRcvErrorDetails"
+	case class == ClassPerf && attr == 0x0016:
+		return "PortXmitDiscardDetails"
+	case class == ClassPerf && attr == 0x001f:
+		return "PortExtendedSpeedsCounters"
 	case class == ClassSA && attr == 0x0011:
 		return "NodeRecord"
 	case class == ClassSA && attr == 0x0012:

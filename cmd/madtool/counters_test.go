@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -107,13 +109,79 @@ func TestCountersRefuseBadArguments(t *testing.T) {
 		status cli.ExitStatus
 		stderr string
 	}{
-		"3 255":          {cli.ExitUsage, "0 to 254"},
-		"--interval 0":   {cli.ExitUsage, "positive"},
-		"3 --no-names":   {cli.ExitUsage, "needs a LID and a PORT"},
-		"3 9":            {cli.ExitFailed, "has no port 9"},
-		"3 9 --no-names": {cli.ExitFailed, "port 9 of LID 3"},
-		"nobody":         {cli.ExitFailed, "no such node"},
+		"3 255":               {cli.ExitUsage, "0 to 254"},
+		"--interval 0":        {cli.ExitUsage, "positive"},
+		"3 --no-names":        {cli.ExitUsage, "needs a LID and a PORT"},
+		"3 9":                 {cli.ExitFailed, "has no port 9"},
+		"3 9 --no-names":      {cli.ExitFailed, "port 9 of LID 3"},
+		"--top 0":             {cli.ExitUsage, "positive"},
+		"--sort size":         {cli.ExitUsage, "xmit_wait"},
+		"--sort hoq_discards": {cli.ExitUsage, "needs --details"},
+		"--details --reset":   {cli.ExitUsage, "details"},
+		"nobody":              {cli.ExitFailed, "no such node"},
 	} {
 		countersTrial(t, new(trial), line, want.status, want.stderr)
+	}
+}
+
+func TestCountersAreSorted(t *testing.T) {
+	for line, key := range map[string]string{"--top 9": "xmit_bytes", "--top 9 --sort xmit_wait --interval 1s": "xmit_wait", "--top 9 --sort errors": "symbol_errors"} {
+		var all, top trial
+		countersTrial(t, &all, "-o json"+strings.Repeat(" --interval 1s", strings.Count(line, "interval")), cli.ExitOK, "")
+		countersTrial(t, &top, line+" -o json", cli.ExitOK, "")
+		rows := top.jsonRows(t)
+		for i, row := range rows {
+			above := 0
+			for _, other := range all.jsonRows(t) {
+				if other[key].(float64) > row[key].(float64) {
+					above++
+				}
+			}
+			if above > i || len(rows) != 9 {
+				t.Errorf("%s: %d ports have more than row %d of %d", line, above, i, len(rows))
+			}
+		}
+	}
+}
+
+func TestDetailsAreReadOnlyWhenAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plain := trial{sent: func(request []byte) {
+			h, _ := mad.ParseHeader(request)
+			if h.Class == mad.ClassPerf && h.Attr != wire.AttrClassPortInfo && h.Attr != wire.AttrPortCountersExtended ||
+				h.Class.QP() == 0 && h.Attr == wire.AttrPortInfoExtended {
+				t.Errorf("sent %+v", h)
+			}
+		}}
+		path := filepath.Join(t.TempDir(), "demo.snap")
+		plain.want(t.Context(), t, "--sim demo counters", cli.ExitOK, "")
+		plain.want(t.Context(), t, fmt.Sprintf("--sim demo snapshot %q", path), cli.ExitOK, "")
+		new(trial).want(t.Context(), t, fmt.Sprintf("--from %q counters --details", path), cli.ExitFailed, "holds no details")
+
+		new(trial).want(t.Context(), t, fmt.Sprintf("--sim demo snapshot --details %q", path), cli.ExitOK, "")
+		for _, target := range []string{"--sim demo", fmt.Sprintf("--from %q", path)} {
+			var tr trial
+			tr.want(t.Context(), t, target+" counters leaf04/7 --details -o json", cli.ExitOK, map[bool]string{false: "saved"}[target == "--sim demo"])
+			if row := tr.jsonRows(t)[0]; row["fec_uncorrectable_blocks"] != 624.0 || row["hoq_discards"] != 0.0 {
+				t.Errorf("%s: %v", target, row)
+			}
+		}
+	})
+}
+
+func TestDetailsThatAPortLacksAreNotZero(t *testing.T) {
+	refusals := 0
+	tr := trial{sent: func(request []byte) {
+		const unknownAttr = 0x7f
+		h, _ := mad.ParseHeader(request)
+		if h.Class == mad.ClassPerf && h.Attr == wire.AttrPortXmitDiscardDetails || h.Class.QP() == 0 && h.Attr == wire.AttrPortInfoExtended {
+			h.Attr = unknownAttr
+			h.Put(request)
+			refusals++
+		}
+	}}
+	countersTrial(t, &tr, "leaf04/7 --details --interval 1s -o json", cli.ExitOK, "")
+	if row := tr.jsonRows(t)[0]; row["hoq_discards"] != nil || row["fec_corrected_blocks"] != nil || row["looping_errors"] != 0.0 || refusals != 2 {
+		t.Errorf("after %d refusals: %v", refusals, row)
 	}
 }

@@ -21,7 +21,7 @@ import (
 var sameFromAFile = []string{
 	"check -o json", "check gpu[01-03] -o json", "check --routes -o json", "routes -o json",
 	"cables -o json", "cables gpu07 leaf01/20", "inventory -o csv", "inventory leaf*", "check --cables", "check --cables gpu[06-07]",
-	"counters -o json", "counters --errors", "counters gpu06", "counters 13 35",
+	"counters -o json", "counters --errors", "counters gpu06", "counters 13 35", "counters --sort xmit_wait --top 3",
 	"discover -o json", "discover -o dot", "discover gpu01",
 	"discover --down -o json", "discover -o slurm", "discover -o slurm-block", "discover -o slurm-yaml", "discover -o k8s gpu*",
 	"link disable leaf02/33-40 gpu07 --dry-run -o json", "link reset leaf04/7 --dry-run", "link set leaf04/7 --speed HDR --dry-run",

@@ -131,6 +131,12 @@ func (c *collector) add(ctx context.Context, s *snapshot.Snapshot, part snapshot
 	case part == snapshot.Registers:
 		return Registers(ctx, c.service, s, c.config)
 	}
+	if c.config.Parts.Has(snapshot.Details) {
+		if err := FECModes(ctx, c.smps, s, countedPorts(s), c.config); err != nil {
+			return err
+		}
+		c.doneBefore += c.doneInStage
+	}
 	client, err := pm.NewClient(ctx, c.service)
 	if err != nil {
 		return err

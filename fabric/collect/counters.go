@@ -12,14 +12,14 @@ import (
 	"github.com/madstack/madstack/qp1/pm"
 )
 
-// Counters reads the error counters, and the others too if config.Parts has [snapshot.Traffic].
+// Counters reads the error counters, and the others too if config.Parts has [snapshot.Traffic] or [snapshot.Details].
 // It includes a switch's down ports, whose counters tell a cable that failed from one that was never there.
 // Of those it always reads the traffic too.
 //
 // Counters travel by LID. So a node that has no LID or no active link is left out, without a gap.
 // Any other port gets Counters or a gap of its own, unless it is down and its switch denies having it.
 func Counters(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, config Config) error {
-	beginStage(s, snapshot.Counters, snapshot.ItemCounters)
+	beginStage(s, snapshot.Counters|snapshot.Details, snapshot.ItemCounters)
 	for p := range everyPort(s) {
 		p.Counters, p.Earlier = nil, nil
 	}
@@ -36,7 +36,7 @@ func Counters(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, conf
 	if err != nil {
 		return fmt.Errorf("read the counters: %w", err)
 	}
-	endStage(s, snapshot.Errors|config.Parts&snapshot.Traffic)
+	endStage(s, snapshot.Errors|config.Parts&(snapshot.Traffic|snapshot.Details))
 	return nil
 }
 
@@ -119,10 +119,11 @@ func (r *counterReader) readPorts(ctx context.Context, ports []*snapshot.Port, e
 	r.timedOut = map[*snapshot.Node]error{}
 	asked := make([]pm.Port, len(ports))
 	for i, p := range ports {
-		asked[i] = pm.Port{LID: p.EndPort().LID, Number: p.Number}
+		asked[i] = pm.Port{LID: p.EndPort().LID, Number: p.Number, RSFEC: p.Extended != nil && p.Extended.UsesRSFEC()}
 	}
 	readings := make([]pm.Counters, len(asked))
-	for i, result := range r.client.ReadAll(ctx, asked, pm.ReadConfig{Window: r.config.Window, ErrorsOnly: errorsOnly}) {
+	config := pm.ReadConfig{Window: r.config.Window, ErrorsOnly: errorsOnly, Details: r.config.Parts.Has(snapshot.Details)}
+	for i, result := range r.client.ReadAll(ctx, asked, config) {
 		switch p := ports[i]; {
 		case result.Err == nil:
 			readings[i] = result.Counters

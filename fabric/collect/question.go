@@ -41,6 +41,8 @@ func (q question) submit(pipeline *qp0.Pipeline[question]) {
 		pipeline.Get(target, wire.AttrPortInfo, number, q)
 	case snapshot.ItemMellanox:
 		pipeline.Get(target, wire.AttrMellanoxPortInfo, number, q)
+	case snapshot.ItemExtended: // by LID, as the counters that it explains
+		pipeline.Get(qp0.Target{LID: q.port.EndPort().LID}, wire.AttrPortInfoExtended, number, q)
 	case snapshot.ItemManager:
 		pipeline.Get(target, wire.AttrSMInfo, 0, q)
 	case snapshot.ItemForwarding:

@@ -56,6 +56,8 @@ func (r *request) serve() mad.Status {
 		return r.portInfo()
 	case r.attr == wire.AttrMellanoxPortInfo && n.mellanox:
 		return r.mellanoxPortInfo()
+	case r.attr == wire.AttrPortInfoExtended:
+		return r.portInfoExtended()
 	case r.attr == wire.AttrPKeyTable:
 		return r.pkeyTable()
 	case r.attr == wire.AttrGUIDInfo:

@@ -10,7 +10,7 @@ import (
 	"github.com/madstack/madstack/qp1/pm"
 )
 
-var allCounters = pm.AllCounters()
+var allCounters = append(pm.AllCounters(), pm.DetailCounters()...)
 
 // A tally is one counter of a port, in the units of [pm.Counters.Value].
 type tally struct {
@@ -69,9 +69,9 @@ type CounterModel uint8
 
 // The models, newest first.
 const (
-	Counters64        CounterModel = iota // all counters have 64 bits; the default
+	Counters64        CounterModel = iota // all counters but the details have 64 bits; the default
 	Counters64Traffic                     // only those of bytes and packets do
-	Counters32                            // none has over 32 bits, and there is no XmitWait
+	Counters32                            // none has over 32 bits, and there is no XmitWait and no detail
 )
 
 // SetCounterModel chooses the counters that node offers. Call it before a client has asked.

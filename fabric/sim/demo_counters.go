@@ -18,6 +18,9 @@ const (
 func (f *Fabric) PlantDemoCounters() error {
 	return f.changeCable("plant the demo's counters", demoDirtyHost().String(), 1, func(host *port) error {
 		*host.peer.tally(pm.SymbolErrors) = tally{base: 1873, perSecond: 3, since: time.Now()}
+		*host.peer.tally(pm.FECUncorrectableBlocks) = tally{base: 624, perSecond: 1, since: time.Now()}
+		*host.peer.tally(pm.FECCorrectedBlocks) = tally{base: 48_000_000, perSecond: 9000, since: time.Now()}
+		*host.peer.tally(pm.FECCorrectedSymbols) = tally{base: 110_000_000, perSecond: 21_000, since: time.Now()}
 		f.plantRegisters(host.peer)
 		for a, b := range f.topology.Links() {
 			f.plantTraffic(a, b)

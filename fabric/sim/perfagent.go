@@ -42,6 +42,12 @@ func answerPerf(end *port, h mad.Header, frame *frame) {
 		status = end.basicCounters(set, data)
 	case h.Attr == wire.AttrPortCountersExtended && end.node.counterModel != Counters32:
 		status = end.extendedCounters(set, data)
+	case h.Attr == wire.AttrPortXmitDiscardDetails && end.node.counterModel != Counters32:
+		status = end.discardDetails(set, data)
+	case h.Attr == wire.AttrPortRcvErrorDetails && end.node.counterModel != Counters32:
+		status = end.rcvErrorDetails(set, data)
+	case h.Attr == wire.AttrPortExtendedSpeedsCounters && end.node.counterModel != Counters32 && !set:
+		status = end.fecCounters(data)
 	}
 	h.Reply(status).Put(frame[:])
 }
@@ -52,7 +58,7 @@ func (n *node) perfInfo() wire.ClassPortInfo {
 		info.CapabilityMask = wire.PerfCapAllPorts
 	}
 	if n.counterModel != Counters32 {
-		info.CapabilityMask |= wire.PerfCapExtended | wire.PerfCapXmitWait
+		info.CapabilityMask |= wire.PerfCapExtended | wire.PerfCapXmitWait | wire.PerfCapRSFEC
 	}
 	if n.counterModel == Counters64 {
 		info.CapabilityMask |= wire.ClassCapHasMask2 | wire.PerfCapQP1Dropped

@@ -50,6 +50,10 @@ func (p *port) fitRates(model *fabric.Port, typical wire.LinkRate) {
 		end.CapabilityMask |= wire.CapHasMask2
 		end.CapabilityMask2 |= wire.Cap2Width2x
 	}
+	if fastest >= wire.HDR {
+		end.CapabilityMask |= wire.CapHasMask2
+		end.CapabilityMask2 |= wire.Cap2PortInfoExtended
+	}
 }
 
 // runAt makes rate the active one.

@@ -229,6 +229,8 @@ func (d *decoder) port(p *Port, body []byte) {
 			p.Info.MKey = 0
 		case portMellanox:
 			p.Mellanox = attribute[wire.MellanoxPortInfo](f)
+		case portExtended:
+			p.Extended = attribute[wire.PortInfoExtended](f)
 		case portPKeys:
 			p.PKeys = d.pkeys(f.bytes())
 		case portCounters:

@@ -115,6 +115,9 @@ func (e *encoder) port(p *Port) {
 	if p.Mellanox != nil {
 		e.attribute(portMellanox, p.Mellanox)
 	}
+	if p.Extended != nil {
+		e.attribute(portExtended, p.Extended)
+	}
 	if p.PKeys != nil {
 		e.message(portPKeys, func() {
 			for _, key := range p.PKeys {

@@ -77,6 +77,17 @@ func sample() *snapshot.Snapshot {
 	return s
 }
 
+// sampleWithDetails adds what came after testdata/version1.snap.
+func sampleWithDetails() *snapshot.Snapshot {
+	s := sample()
+	s.Parts |= snapshot.Details
+	s.Origin.Extended = &wire.PortInfoExtended{CapabilityMask: 1, FECModeActive: 4}
+	for i, counter := range pm.DetailCounters() {
+		s.Origin.Counters.Set(counter, uint64(i), i == 3)
+	}
+	return s
+}
+
 func wantSame(t *testing.T, want, got *snapshot.Snapshot) {
 	t.Helper()
 	describe := func(err error) string {
@@ -131,6 +142,7 @@ func adapter(guid mad.GUID, portFields ...[]byte) []byte {
 
 func TestAFileGivesBackItsSnapshot(t *testing.T) {
 	wantSame(t, sample(), must(snapshot.Read(iotest.OneByteReader(bytes.NewReader(written(t, sample()))))))
+	wantSame(t, sampleWithDetails(), must(snapshot.Read(bytes.NewReader(written(t, sampleWithDetails())))))
 	for _, around := range [][]*snapshot.Port{nil, {}} {
 		s := sample()
 		s.Around, s.Origin, s.Start, s.End = around, nil, time.Time{}, time.Time{}
@@ -144,7 +156,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 
 // A field that is added to the model and not to the file would be lost without a word.
 func TestTheSampleUsesEveryField(t *testing.T) {
-	s := sample()
+	s := sampleWithDetails()
 	leaf, near := s.Nodes[1], s.Origin
 	for _, examples := range [][]any{{s}, {leaf}, {near, &leaf.Ports[0]}, {leaf.Forwarding}, {&leaf.Registers[0]}, {&s.Managers[0]}, {&s.Gaps[0]}} {
 		for field := range reflect.TypeOf(examples[0]).Elem().Fields() {

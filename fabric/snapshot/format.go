@@ -62,6 +62,7 @@ const (
 	portEarlier        protowire.Number = 14
 	portPath           protowire.Number = 15
 	portRegister       protowire.Number = 16
+	portExtended       protowire.Number = 17
 
 	countersTime      protowire.Number = 1
 	countersSaturated protowire.Number = 2
@@ -85,9 +86,9 @@ const (
 	nameText protowire.Number = 1
 )
 
-const knownParts = Managers | Counters | Forwarding | PKeys | Registers
+const knownParts = Managers | Counters | Forwarding | PKeys | Registers | Details
 
-var allCounters = pm.AllCounters()
+var allCounters = append(pm.AllCounters(), pm.DetailCounters()...)
 
 // causes has the errors that a gap still wraps when it is read from a file.
 var causes = []struct {

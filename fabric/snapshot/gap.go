@@ -28,6 +28,7 @@ const (
 	ItemSwitchInfo  Item = "switch_info"
 	ItemPortInfo    Item = "port_info"
 	ItemMellanox    Item = "mellanox_port_info"
+	ItemExtended    Item = "port_info_extended"
 	ItemManager     Item = "sm_info"
 	ItemCounters    Item = "counters"
 	ItemForwarding  Item = "forwarding"

@@ -30,6 +30,8 @@ type Port struct {
 	Info *wire.PortInfo
 	// Mellanox is read only where FDR10 could pass for QDR.
 	Mellanox *wire.MellanoxPortInfo
+	// Extended is read only for [Details], to tell which FEC the link uses.
+	Extended *wire.PortInfoExtended
 	// PKeys is the P_Key table, less the zeros at its end. It is nil if it was not read.
 	PKeys []mad.PKey
 	// Counters is the last reading, and Earlier the one before it, if the counters were watched.

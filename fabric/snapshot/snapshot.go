@@ -78,6 +78,7 @@ const (
 	Forwarding                   // [Node.Forwarding]
 	PKeys                        // [Port.PKeys]
 	Registers                    // [Node.Registers] and [Port.Registers]
+	Details                      // pm.DetailCounters in [Port.Counters], and [Port.Extended]
 
 	Counters = Errors | Traffic
 )

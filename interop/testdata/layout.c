@@ -421,6 +421,19 @@ static void performance(void)
 		"rcv_remote_physical_errors rcv_switch_relay_errors xmit_discards xmit_constraint_errors "
 		"rcv_constraint_errors link_integrity_errors buffer_overruns vl15_dropped xmit_wait qp1_dropped");
 	fact("id", "-", IB_GSI_PORT_COUNTERS_EXT, 0);
+	table("PortRcvErrorDetails", IB_PC_FIRST_F, "port_select counter_select");
+	table("PortRcvErrorDetails", IB_PC_RCV_LOCAL_PHY_ERR_F,
+		"local_physical_errors malformed_packet_errors buffer_overrun_errors dlid_mapping_errors "
+		"vl_mapping_errors looping_errors");
+	fact("id", "-", IB_GSI_PORT_RCV_ERROR_DETAILS, 0);
+	table("PortXmitDiscardDetails", IB_PC_FIRST_F, "port_select counter_select");
+	table("PortXmitDiscardDetails", IB_PC_XMT_INACT_DISC_F,
+		"inactive_discards neighbor_mtu_discards lifetime_discards hoq_discards");
+	fact("id", "-", IB_GSI_PORT_XMIT_DISCARD_DETAILS, 0);
+	table("PortExtendedSpeedsCounters", IB_PESC_RSFEC_FIRST_F, "port_select counter_select");
+	table("PortExtendedSpeedsCounters", IB_PESC_PORT_FEC_CORR_BLOCK_CTR_F,
+		"corrected_blocks uncorrectable_blocks corrected_symbols");
+	fact("id", "-", IB_GSI_PORT_EXT_SPEEDS_COUNTERS, 0);
 }
 
 int main(void)

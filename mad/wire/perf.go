@@ -6,6 +6,7 @@ const (
 	PerfCapExtended       uint16 = 1 << 9  // [PortCountersExtended], up to the multicast counters
 	PerfCapExtendedNoIETF uint16 = 1 << 10 // the same, without the unicast and multicast counters
 	PerfCapXmitWait       uint16 = 1 << 12
+	PerfCapRSFEC          uint16 = 1 << 14 // [PortExtendedSpeedsCounters] on links with Reed-Solomon FEC
 	PerfCapQP1Dropped     uint16 = 1 << 15
 )
 
@@ -71,4 +72,50 @@ type PortCountersExtended struct {
 	VL15Dropped             uint64 `wire:"1280,name=vl15_dropped"`
 	XmitWait                uint64 `wire:"1344"`
 	QP1Dropped              uint64 `wire:"1408,name=qp1_dropped"`
+}
+
+// PortRcvErrorDetails gives the causes of a port's receive and relay errors.
+// It is optional, and no capability bit tells of it.
+//
+//wire:attribute class=Perf id=0x0015 size=16
+type PortRcvErrorDetails struct {
+	PortSelect            uint8  `wire:"8"`
+	CounterSelect         uint16 `wire:"16,hex"` // from bit 0, in the order of the fields
+	LocalPhysicalErrors   uint16 `wire:"32"`
+	MalformedPacketErrors uint16 `wire:"48"`
+	BufferOverrunErrors   uint16 `wire:"64"`
+	DLIDMappingErrors     uint16 `wire:"80,name=dlid_mapping_errors"`
+	VLMappingErrors       uint16 `wire:"96,name=vl_mapping_errors"`
+	LoopingErrors         uint16 `wire:"112"`
+}
+
+// PortXmitDiscardDetails gives the causes of a port's discards.
+// It is optional, and no capability bit tells of it.
+//
+//wire:attribute class=Perf id=0x0016 size=12
+type PortXmitDiscardDetails struct {
+	PortSelect          uint8  `wire:"8"`
+	CounterSelect       uint16 `wire:"16,hex"` // from bit 0, in the order of the fields
+	InactiveDiscards    uint16 `wire:"32"`
+	NeighborMTUDiscards uint16 `wire:"48,name=neighbor_mtu_discards"`
+	LifetimeDiscards    uint16 `wire:"64"`
+	HOQDiscards         uint16 `wire:"80,name=hoq_discards"`
+}
+
+// PortExtendedSpeedsCounters holds the totals of forward error correction. They mean
+// something only if the agent has [PerfCapRSFEC] and the link [PortInfoExtended.UsesRSFEC].
+//
+//wire:attribute class=Perf id=0x001f size=152
+type PortExtendedSpeedsCounters struct {
+	PortSelect          uint8  `wire:"8"`
+	CounterSelect       uint64 `wire:"64,hex"`
+	CorrectedBlocks     uint32 `wire:"1120"`
+	UncorrectableBlocks uint32 `wire:"1152"`
+	CorrectedSymbols    uint32 `wire:"1184"`
+}
+
+// UsesRSFEC reports whether the link runs one of the two standard Reed-Solomon codes.
+func (p *PortInfoExtended) UsesRSFEC() bool {
+	const hasFECMode, rs528, rs544 = 1 << 0, 2, 4
+	return p.CapabilityMask&hasFECMode != 0 && (p.FECModeActive == rs528 || p.FECModeActive == rs544)
 }

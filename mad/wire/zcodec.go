@@ -10,54 +10,57 @@ import (
 
 // The attribute identifiers. Each has its meaning only within its class.
 const (
-	AttrCMRequest            mad.AttrID = 0x0010
-	AttrCMReceipt            mad.AttrID = 0x0011
-	AttrCMReject             mad.AttrID = 0x0012
-	AttrCMReply              mad.AttrID = 0x0013
-	AttrCMReady              mad.AttrID = 0x0014
-	AttrCMDisconnect         mad.AttrID = 0x0015
-	AttrCMDisconnectReply    mad.AttrID = 0x0016
-	AttrCMLookup             mad.AttrID = 0x0017
-	AttrCMLookupReply        mad.AttrID = 0x0018
-	AttrCMAlternatePath      mad.AttrID = 0x0019
-	AttrCMAlternatePathReply mad.AttrID = 0x001a
-	AttrClassPortInfo        mad.AttrID = 0x0001
-	AttrNotice               mad.AttrID = 0x0002
-	AttrInformInfo           mad.AttrID = 0x0003
-	AttrPortCounters         mad.AttrID = 0x0012
-	AttrPortCountersExtended mad.AttrID = 0x001d
-	AttrNodeRecord           mad.AttrID = 0x0011
-	AttrPortInfoRecord       mad.AttrID = 0x0012
-	AttrSLToVLRecord         mad.AttrID = 0x0013
-	AttrSwitchInfoRecord     mad.AttrID = 0x0014
-	AttrLinearFTRecord       mad.AttrID = 0x0015
-	AttrMulticastFTRecord    mad.AttrID = 0x0017
-	AttrSMInfoRecord         mad.AttrID = 0x0018
-	AttrLinkRecord           mad.AttrID = 0x0020
-	AttrGUIDInfoRecord       mad.AttrID = 0x0030
-	AttrServiceRecord        mad.AttrID = 0x0031
-	AttrPKeyTableRecord      mad.AttrID = 0x0033
-	AttrPathRecord           mad.AttrID = 0x0035
-	AttrVLArbRecord          mad.AttrID = 0x0036
-	AttrMCMemberRecord       mad.AttrID = 0x0038
-	AttrMultiPathRecord      mad.AttrID = 0x003a
-	AttrInformInfoRecord     mad.AttrID = 0x00f3
-	AttrNodeDescription      mad.AttrID = 0x0010
-	AttrNodeInfo             mad.AttrID = 0x0011
-	AttrSwitchInfo           mad.AttrID = 0x0012
-	AttrGUIDInfo             mad.AttrID = 0x0014
-	AttrPortInfo             mad.AttrID = 0x0015
-	AttrPKeyTable            mad.AttrID = 0x0016
-	AttrSLToVLTable          mad.AttrID = 0x0017
-	AttrVLArbTable           mad.AttrID = 0x0018
-	AttrLinearFT             mad.AttrID = 0x0019
-	AttrRandomFT             mad.AttrID = 0x001a
-	AttrMulticastFT          mad.AttrID = 0x001b
-	AttrSMInfo               mad.AttrID = 0x0020
-	AttrVendorDiag           mad.AttrID = 0x0030
-	AttrLEDInfo              mad.AttrID = 0x0031
-	AttrPortInfoExtended     mad.AttrID = 0x0033
-	AttrMellanoxPortInfo     mad.AttrID = 0xff90
+	AttrCMRequest                  mad.AttrID = 0x0010
+	AttrCMReceipt                  mad.AttrID = 0x0011
+	AttrCMReject                   mad.AttrID = 0x0012
+	AttrCMReply                    mad.AttrID = 0x0013
+	AttrCMReady                    mad.AttrID = 0x0014
+	AttrCMDisconnect               mad.AttrID = 0x0015
+	AttrCMDisconnectReply          mad.AttrID = 0x0016
+	AttrCMLookup                   mad.AttrID = 0x0017
+	AttrCMLookupReply              mad.AttrID = 0x0018
+	AttrCMAlternatePath            mad.AttrID = 0x0019
+	AttrCMAlternatePathReply       mad.AttrID = 0x001a
+	AttrClassPortInfo              mad.AttrID = 0x0001
+	AttrNotice                     mad.AttrID = 0x0002
+	AttrInformInfo                 mad.AttrID = 0x0003
+	AttrPortCounters               mad.AttrID = 0x0012
+	AttrPortCountersExtended       mad.AttrID = 0x001d
+	AttrPortRcvErrorDetails        mad.AttrID = 0x0015
+	AttrPortXmitDiscardDetails     mad.AttrID = 0x0016
+	AttrPortExtendedSpeedsCounters mad.AttrID = 0x001f
+	AttrNodeRecord                 mad.AttrID = 0x0011
+	AttrPortInfoRecord             mad.AttrID = 0x0012
+	AttrSLToVLRecord               mad.AttrID = 0x0013
+	AttrSwitchInfoRecord           mad.AttrID = 0x0014
+	AttrLinearFTRecord             mad.AttrID = 0x0015
+	AttrMulticastFTRecord          mad.AttrID = 0x0017
+	AttrSMInfoRecord               mad.AttrID = 0x0018
+	AttrLinkRecord                 mad.AttrID = 0x0020
+	AttrGUIDInfoRecord             mad.AttrID = 0x0030
+	AttrServiceRecord              mad.AttrID = 0x0031
+	AttrPKeyTableRecord            mad.AttrID = 0x0033
+	AttrPathRecord                 mad.AttrID = 0x0035
+	AttrVLArbRecord                mad.AttrID = 0x0036
+	AttrMCMemberRecord             mad.AttrID = 0x0038
+	AttrMultiPathRecord            mad.AttrID = 0x003a
+	AttrInformInfoRecord           mad.AttrID = 0x00f3
+	AttrNodeDescription            mad.AttrID = 0x0010
+	AttrNodeInfo                   mad.AttrID = 0x0011
+	AttrSwitchInfo                 mad.AttrID = 0x0012
+	AttrGUIDInfo                   mad.AttrID = 0x0014
+	AttrPortInfo                   mad.AttrID = 0x0015
+	AttrPKeyTable                  mad.AttrID = 0x0016
+	AttrSLToVLTable                mad.AttrID = 0x0017
+	AttrVLArbTable                 mad.AttrID = 0x0018
+	AttrLinearFT                   mad.AttrID = 0x0019
+	AttrRandomFT                   mad.AttrID = 0x001a
+	AttrMulticastFT                mad.AttrID = 0x001b
+	AttrSMInfo                     mad.AttrID = 0x0020
+	AttrVendorDiag                 mad.AttrID = 0x0030
+	AttrLEDInfo                    mad.AttrID = 0x0031
+	AttrPortInfoExtended           mad.AttrID = 0x0033
+	AttrMellanoxPortInfo           mad.AttrID = 0xff90
 )
 
 // Size returns 44.
@@ -979,6 +982,107 @@ func (x *PortCountersExtended) Decode(b []byte) error {
 	x.VL15Dropped = binary.BigEndian.Uint64(w[160:])
 	x.XmitWait = binary.BigEndian.Uint64(w[168:])
 	x.QP1Dropped = binary.BigEndian.Uint64(w[176:])
+	return nil
+}
+
+// AttrID returns [AttrPortRcvErrorDetails].
+func (*PortRcvErrorDetails) AttrID() mad.AttrID { return AttrPortRcvErrorDetails }
+
+// Size returns 16.
+func (*PortRcvErrorDetails) Size() int { return 16 }
+
+// Put encodes x as [Attribute] describes.
+func (x *PortRcvErrorDetails) Put(b []byte) {
+	w := (*[16]byte)(b)
+	*w = [16]byte{}
+	w[1] = x.PortSelect
+	binary.BigEndian.PutUint16(w[2:], x.CounterSelect)
+	binary.BigEndian.PutUint16(w[4:], x.LocalPhysicalErrors)
+	binary.BigEndian.PutUint16(w[6:], x.MalformedPacketErrors)
+	binary.BigEndian.PutUint16(w[8:], x.BufferOverrunErrors)
+	binary.BigEndian.PutUint16(w[10:], x.DLIDMappingErrors)
+	binary.BigEndian.PutUint16(w[12:], x.VLMappingErrors)
+	binary.BigEndian.PutUint16(w[14:], x.LoopingErrors)
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *PortRcvErrorDetails) Decode(b []byte) error {
+	if len(b) < 16 {
+		return errShort("PortRcvErrorDetails", len(b), 16)
+	}
+	w := (*[16]byte)(b)
+	x.PortSelect = w[1]
+	x.CounterSelect = binary.BigEndian.Uint16(w[2:])
+	x.LocalPhysicalErrors = binary.BigEndian.Uint16(w[4:])
+	x.MalformedPacketErrors = binary.BigEndian.Uint16(w[6:])
+	x.BufferOverrunErrors = binary.BigEndian.Uint16(w[8:])
+	x.DLIDMappingErrors = binary.BigEndian.Uint16(w[10:])
+	x.VLMappingErrors = binary.BigEndian.Uint16(w[12:])
+	x.LoopingErrors = binary.BigEndian.Uint16(w[14:])
+	return nil
+}
+
+// AttrID returns [AttrPortXmitDiscardDetails].
+func (*PortXmitDiscardDetails) AttrID() mad.AttrID { return AttrPortXmitDiscardDetails }
+
+// Size returns 12.
+func (*PortXmitDiscardDetails) Size() int { return 12 }
+
+// Put encodes x as [Attribute] describes.
+func (x *PortXmitDiscardDetails) Put(b []byte) {
+	w := (*[12]byte)(b)
+	*w = [12]byte{}
+	w[1] = x.PortSelect
+	binary.BigEndian.PutUint16(w[2:], x.CounterSelect)
+	binary.BigEndian.PutUint16(w[4:], x.InactiveDiscards)
+	binary.BigEndian.PutUint16(w[6:], x.NeighborMTUDiscards)
+	binary.BigEndian.PutUint16(w[8:], x.LifetimeDiscards)
+	binary.BigEndian.PutUint16(w[10:], x.HOQDiscards)
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *PortXmitDiscardDetails) Decode(b []byte) error {
+	if len(b) < 12 {
+		return errShort("PortXmitDiscardDetails", len(b), 12)
+	}
+	w := (*[12]byte)(b)
+	x.PortSelect = w[1]
+	x.CounterSelect = binary.BigEndian.Uint16(w[2:])
+	x.InactiveDiscards = binary.BigEndian.Uint16(w[4:])
+	x.NeighborMTUDiscards = binary.BigEndian.Uint16(w[6:])
+	x.LifetimeDiscards = binary.BigEndian.Uint16(w[8:])
+	x.HOQDiscards = binary.BigEndian.Uint16(w[10:])
+	return nil
+}
+
+// AttrID returns [AttrPortExtendedSpeedsCounters].
+func (*PortExtendedSpeedsCounters) AttrID() mad.AttrID { return AttrPortExtendedSpeedsCounters }
+
+// Size returns 152.
+func (*PortExtendedSpeedsCounters) Size() int { return 152 }
+
+// Put encodes x as [Attribute] describes.
+func (x *PortExtendedSpeedsCounters) Put(b []byte) {
+	w := (*[152]byte)(b)
+	*w = [152]byte{}
+	w[1] = x.PortSelect
+	binary.BigEndian.PutUint64(w[8:], x.CounterSelect)
+	binary.BigEndian.PutUint32(w[140:], x.CorrectedBlocks)
+	binary.BigEndian.PutUint32(w[144:], x.UncorrectableBlocks)
+	binary.BigEndian.PutUint32(w[148:], x.CorrectedSymbols)
+}
+
+// Decode sets x from b as [Attribute] describes.
+func (x *PortExtendedSpeedsCounters) Decode(b []byte) error {
+	if len(b) < 152 {
+		return errShort("PortExtendedSpeedsCounters", len(b), 152)
+	}
+	w := (*[152]byte)(b)
+	x.PortSelect = w[1]
+	x.CounterSelect = binary.BigEndian.Uint64(w[8:])
+	x.CorrectedBlocks = binary.BigEndian.Uint32(w[140:])
+	x.UncorrectableBlocks = binary.BigEndian.Uint32(w[144:])
+	x.CorrectedSymbols = binary.BigEndian.Uint32(w[148:])
 	return nil
 }
 

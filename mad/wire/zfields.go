@@ -22,7 +22,10 @@ var descriptors = []Descriptor{
 	{"CMAlternatePath", mad.ClassCM, AttrCMAlternatePath, 232, func() Attribute { return new(CMAlternatePath) }},
 	{"CMAlternatePathReply", mad.ClassCM, AttrCMAlternatePathReply, 232, func() Attribute { return new(CMAlternatePathReply) }},
 	{"PortCounters", mad.ClassPerf, AttrPortCounters, 44, func() Attribute { return new(PortCounters) }},
+	{"PortRcvErrorDetails", mad.ClassPerf, AttrPortRcvErrorDetails, 16, func() Attribute { return new(PortRcvErrorDetails) }},
+	{"PortXmitDiscardDetails", mad.ClassPerf, AttrPortXmitDiscardDetails, 12, func() Attribute { return new(PortXmitDiscardDetails) }},
 	{"PortCountersExtended", mad.ClassPerf, AttrPortCountersExtended, 184, func() Attribute { return new(PortCountersExtended) }},
+	{"PortExtendedSpeedsCounters", mad.ClassPerf, AttrPortExtendedSpeedsCounters, 152, func() Attribute { return new(PortExtendedSpeedsCounters) }},
 	{"NodeRecord", mad.ClassSA, AttrNodeRecord, 108, func() Attribute { return new(NodeRecord) }},
 	{"PortInfoRecord", mad.ClassSA, AttrPortInfoRecord, 68, func() Attribute { return new(PortInfoRecord) }},
 	{"SLToVLRecord", mad.ClassSA, AttrSLToVLRecord, 16, func() Attribute { return new(SLToVLRecord) }},
@@ -403,6 +406,43 @@ var fieldsOfPortCountersExtended = []Field{
 	{Name: "vl15_dropped", Offset: 1280, Width: 64, style: styleDecimal},
 	{Name: "xmit_wait", Offset: 1344, Width: 64, style: styleDecimal},
 	{Name: "qp1_dropped", Offset: 1408, Width: 64, style: styleDecimal},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*PortRcvErrorDetails) Fields() []Field { return fieldsOfPortRcvErrorDetails }
+
+var fieldsOfPortRcvErrorDetails = []Field{
+	{Name: "port_select", Offset: 8, Width: 8, style: styleDecimal},
+	{Name: "counter_select", Offset: 16, Width: 16, style: styleHex},
+	{Name: "local_physical_errors", Offset: 32, Width: 16, style: styleDecimal},
+	{Name: "malformed_packet_errors", Offset: 48, Width: 16, style: styleDecimal},
+	{Name: "buffer_overrun_errors", Offset: 64, Width: 16, style: styleDecimal},
+	{Name: "dlid_mapping_errors", Offset: 80, Width: 16, style: styleDecimal},
+	{Name: "vl_mapping_errors", Offset: 96, Width: 16, style: styleDecimal},
+	{Name: "looping_errors", Offset: 112, Width: 16, style: styleDecimal},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*PortXmitDiscardDetails) Fields() []Field { return fieldsOfPortXmitDiscardDetails }
+
+var fieldsOfPortXmitDiscardDetails = []Field{
+	{Name: "port_select", Offset: 8, Width: 8, style: styleDecimal},
+	{Name: "counter_select", Offset: 16, Width: 16, style: styleHex},
+	{Name: "inactive_discards", Offset: 32, Width: 16, style: styleDecimal},
+	{Name: "neighbor_mtu_discards", Offset: 48, Width: 16, style: styleDecimal},
+	{Name: "lifetime_discards", Offset: 64, Width: 16, style: styleDecimal},
+	{Name: "hoq_discards", Offset: 80, Width: 16, style: styleDecimal},
+}
+
+// Fields describes the encoding. The slice is shared: do not change it.
+func (*PortExtendedSpeedsCounters) Fields() []Field { return fieldsOfPortExtendedSpeedsCounters }
+
+var fieldsOfPortExtendedSpeedsCounters = []Field{
+	{Name: "port_select", Offset: 8, Width: 8, style: styleDecimal},
+	{Name: "counter_select", Offset: 64, Width: 64, style: styleHex},
+	{Name: "corrected_blocks", Offset: 1120, Width: 32, style: styleDecimal},
+	{Name: "uncorrectable_blocks", Offset: 1152, Width: 32, style: styleDecimal},
+	{Name: "corrected_symbols", Offset: 1184, Width: 32, style: styleDecimal},
 }
 
 // Fields describes the encoding. The slice is shared: do not change it.

@@ -5,7 +5,8 @@ import "github.com/madstack/madstack/mad/wire"
 // abilities lists the counters that an agent has in each attribute.
 type abilities struct {
 	basic, extended counterSet
-	sums            bool // whether it can add up all its ports
+	details         counterSet // less those that it has turned out to lack
+	sums            bool       // whether it can add up all its ports
 }
 
 func abilitiesOf(info *wire.ClassPortInfo) abilities {
@@ -16,7 +17,10 @@ func abilitiesOf(info *wire.ClassPortInfo) abilities {
 	if info.CapabilityMask&wire.PerfCapQP1Dropped != 0 {
 		faults |= 1 << QP1Dropped
 	}
-	a := abilities{basic: traffic | faults, sums: info.CapabilityMask&wire.PerfCapAllPorts != 0}
+	a := abilities{basic: traffic | faults, details: detailCounters, sums: info.CapabilityMask&wire.PerfCapAllPorts != 0}
+	if info.CapabilityMask&wire.PerfCapRSFEC == 0 {
+		a.details &^= fecCounters
+	}
 	switch {
 	case info.CapabilityMask&wire.PerfCapExtended != 0:
 		a.extended = traffic | span(UnicastXmitPackets, MulticastRcvPackets)

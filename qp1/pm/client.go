@@ -32,6 +32,8 @@ type Port struct {
 	// LID is the port's own, or on a switch that of port 0.
 	LID    mad.LID
 	Number uint8
+	// RSFEC says that the link [wire.PortInfoExtended.UsesRSFEC]. Only then are its FEC counters read.
+	RSFEC bool
 }
 
 // String gives the number and the LID.
@@ -77,7 +79,7 @@ func (c *Client) Read(ctx context.Context, port Port) (Counters, error) {
 	return only.Counters, only.Err
 }
 
-// Reset clears all counters of one port, for everyone who reads them.
+// Reset clears [AllCounters] of one port, for everyone who reads them.
 func (c *Client) Reset(ctx context.Context, port Port) error {
 	if err := c.reset(ctx, port); err != nil {
 		return fmt.Errorf("reset the counters of %v: %w", port, err)

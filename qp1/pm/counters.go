@@ -34,7 +34,7 @@ func (c Counters) Saturated(counter Counter) bool {
 
 // Set makes [Counters.Value] and [Counters.Saturated] report what an earlier reading
 // did, so that a saved one can be restored. Bytes are rounded down to the four that
-// hardware counts at a time. A counter that is not in [AllCounters] is ignored.
+// hardware counts at a time. An unknown counter is ignored.
 func (c *Counters) Set(counter Counter, value uint64, saturated bool) {
 	if counter >= numCounters {
 		return
@@ -101,7 +101,7 @@ func (c *Counters) storeBasic(wanted counterSet, w *wire.PortCounters) {
 }
 
 func (c *Counters) storeExtended(wanted counterSet, w *wire.PortCountersExtended) {
-	for counter, count := range [numCounters]uint64{
+	for counter, count := range [...]uint64{
 		XmitBytes: w.XmitData, RcvBytes: w.RcvData, XmitPackets: w.XmitPackets, RcvPackets: w.RcvPackets, XmitWait: w.XmitWait,
 		UnicastXmitPackets: w.UnicastXmitPackets, UnicastRcvPackets: w.UnicastRcvPackets,
 		MulticastXmitPackets: w.MulticastXmitPackets, MulticastRcvPackets: w.MulticastRcvPackets,

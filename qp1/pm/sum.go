@@ -25,7 +25,7 @@ func (s *sweep) shareSum(a *agent, sum Counters) {
 		return
 	}
 	for _, index := range a.waiting {
-		s.finished.Push(&reading{Result{Counters: sum}, index})
+		s.finished.Push(&reading{Result: Result{Counters: sum}, index: index})
 	}
 	a.waiting = nil
 }

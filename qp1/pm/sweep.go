@@ -22,7 +22,7 @@ const (
 	portSelectAt   = dataAt + 1
 )
 
-// ReadConfig sets up [Client.ReadAll]. Its zero value reads every counter.
+// ReadConfig sets up [Client.ReadAll]. Its zero value reads [AllCounters].
 type ReadConfig struct {
 	// Window is the most requests in flight that are not overdue: the service's by
 	// default. One node has at most 4 outstanding, and all together 500.
@@ -30,6 +30,8 @@ type ReadConfig struct {
 	// ErrorsOnly reads just the error counters. A switch that can sum its ports is asked for
 	// the sum first: if that is zero, so is every port asked for, whether it exists or not.
 	ErrorsOnly bool
+	// Details also reads the [DetailCounters], with up to three more requests for each port, and no sums.
+	Details bool
 }
 
 // A Result is the reading of one port, or why there is none.
@@ -46,9 +48,12 @@ type Result struct {
 // nothing answers any more, not even the local port.
 func (c *Client) ReadAll(ctx context.Context, ports []Port, config ReadConfig) iter.Seq2[int, Result] {
 	return func(yield func(int, Result) bool) {
-		s := sweep{client: c, ports: ports, wanted: span(0, numCounters-1)}
+		s := sweep{client: c, ports: ports, wanted: mainCounters}
 		if config.ErrorsOnly {
 			s.wanted, s.sumFirst = span(SymbolErrors, QP1Dropped), true
+		}
+		if config.Details {
+			s.wanted, s.sumFirst = s.wanted|detailCounters, false
 		}
 		if config.Window <= 0 {
 			config.Window = c.service.Config().Window
@@ -99,7 +104,8 @@ type agent struct {
 
 type reading struct {
 	Result
-	index int // in ports, or sumIndex
+	index   int        // in ports, or sumIndex
+	refused counterSet // details that this port lacks
 }
 
 type request struct {
@@ -158,7 +164,9 @@ func (s *sweep) advance(a *agent, r *reading) {
 	case r.index == sumIndex:
 		s.shareSum(a, r.Counters)
 	default:
-		s.finished.Push(r)
+		if !s.askDetails(a, r) {
+			s.finished.Push(r)
+		}
 	}
 }
 
@@ -208,10 +216,10 @@ func (s *sweep) receive(answer mad.Result[request]) {
 		s.learn(a, abilitiesOf(new(wire.ClassPortInfo)))
 		err = nil
 	case unsupported(err) && r.attr == wire.AttrPortCountersExtended:
-		s.learn(a, abilities{basic: a.can.basic}) // it claimed more than it has
+		s.learn(a, abilities{basic: a.can.basic, details: a.can.details}) // it claimed more than it has
 		err = nil
 	}
-	if err != nil {
+	if err != nil && !s.lacksDetails(r, err) {
 		s.giveUp(r, err)
 	} else if r.reading != nil {
 		s.advance(a, r.reading)
@@ -231,6 +239,18 @@ func (s *sweep) decode(r request, data []byte) (err error) {
 		var counters wire.PortCounters
 		err = counters.Decode(data)
 		r.reading.storeBasic(r.take, &counters)
+	case wire.AttrPortXmitDiscardDetails:
+		var counters wire.PortXmitDiscardDetails
+		err = counters.Decode(data)
+		r.reading.storeDiscardDetails(&counters)
+	case wire.AttrPortRcvErrorDetails:
+		var counters wire.PortRcvErrorDetails
+		err = counters.Decode(data)
+		r.reading.storeRcvErrorDetails(&counters)
+	case wire.AttrPortExtendedSpeedsCounters:
+		var counters wire.PortExtendedSpeedsCounters
+		err = counters.Decode(data)
+		r.reading.storeFEC(&counters)
 	default:
 		var counters wire.PortCountersExtended
 		err = counters.Decode(data)
@@ -265,5 +285,5 @@ func (s *sweep) giveUp(r request, err error) {
 
 func (s *sweep) fail(index int, err error) {
 	err = fmt.Errorf("read the counters of %v: %w", s.ports[index], err)
-	s.finished.Push(&reading{Result{Err: err}, index})
+	s.finished.Push(&reading{Result: Result{Err: err}, index: index})
 }

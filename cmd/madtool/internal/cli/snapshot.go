@@ -77,6 +77,7 @@ func PartNames(parts snapshot.Parts) string {
 		{snapshot.Counters, "counters"},
 		{snapshot.Errors, "error counters"},
 		{snapshot.Traffic, "traffic counters"},
+		{snapshot.Details, "details of the counters"},
 		{snapshot.PKeys, "P_Key tables"},
 		{snapshot.Registers, "vendor's registers"},
 	} {

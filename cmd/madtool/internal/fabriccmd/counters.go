@@ -14,8 +14,11 @@ import (
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/qp1/pm"
 )
+
+const detailsHelp = "also read the FEC counters and the causes of discards and receive errors: up to 4 more MADs a port"
 
 type countersFlags struct {
 	interval   time.Duration
@@ -23,6 +26,9 @@ type countersFlags struct {
 	reset      bool
 	force      bool
 	noNames    bool
+	details    bool
+	sort       string
+	top        int
 }
 
 // A counterRow is one port with its counters, or with their growth over elapsed.
@@ -47,12 +53,17 @@ that the port lacks is left out. Only --reset changes anything.`,
 		Example: `  madtool --sim demo counters --errors
   madtool --sim demo counters 13 --interval 100ms
   madtool --sim demo counters gpu07 leaf04/1-8
+  madtool --sim demo counters --sort xmit_wait --top 5
+  madtool --sim demo counters leaf04/7 --details
   madtool --sim demo counters 13 35 -o json`,
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("interval") && flags.interval <= 0 {
 				return cli.Usagef("--interval is %v, want a positive time such as 1s", flags.interval)
+			}
+			if err := flags.checkOrder(cmd); err != nil {
+				return err
 			}
 			if flags.reset {
 				if err := a.RefuseFrom("--reset clears the counters of a fabric"); err != nil {
@@ -77,6 +88,12 @@ that the port lacks is left out. Only --reset changes anything.`,
 	f.BoolVar(&flags.reset, "reset", false, "clear all counters of the ports shown, after showing them")
 	f.BoolVar(&flags.force, "force", false, "with --reset and no NODES, do not ask first on a terminal")
 	f.BoolVar(&flags.noNames, "no-names", false, "given a LID and a PORT, ask nothing but that port")
+	f.BoolVar(&flags.details, "details", false, detailsHelp)
+	f.StringVar(&flags.sort, "sort", "", "put the ports with the most of `COUNTER` first: a key such as xmit_wait, or errors")
+	f.IntVar(&flags.top, "top", 0, "show only the first `N` ports, by default by xmit_bytes, or with --errors by errors")
+	cmd.MarkFlagsMutuallyExclusive("details", "reset") // which leaves the details as they are
+	cli.CompleteFlag(cmd, "sort", cobra.FixedCompletions(counterOrders(), cobra.ShellCompDirectiveNoFileComp))
+	cli.CompleteFlag(cmd, "top", cobra.NoFileCompletions)
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
 	return cmd
 }
@@ -88,9 +105,9 @@ func showCounters(ctx context.Context, a *cli.App, t *cli.Target, scope counterS
 	}
 	var client *pm.Client
 	if t.Saved != nil {
-		err = checkSavedCounters(a, t.Saved, flags.interval)
+		err = checkSavedCounters(a, t.Saved, flags)
 	} else if client, err = pm.NewClient(ctx, t.Service); err == nil {
-		err = readCounters(ctx, a, client, chosen, flags.interval)
+		err = readCounters(ctx, a, t, client, chosen, flags)
 	}
 	if err != nil {
 		return err
@@ -108,10 +125,11 @@ func showCounters(ctx context.Context, a *cli.App, t *cli.Target, scope counterS
 		}
 	}
 	if flags.errorsOnly {
-		rows = slices.DeleteFunc(rows, func(r *counterRow) bool { return r.errorSummary() == "" })
+		rows = slices.DeleteFunc(rows, func(r *counterRow) bool { return !r.hasErrors(flags.details) })
 	}
+	rows = flags.order(rows)
 	if unread == 0 || unread < asked { // a failure must not pass for an empty result
-		if _, err := cli.PrintRows(a, counterLayout(flags.interval > 0), output.Slice(rows)); err != nil {
+		if _, err := cli.PrintRows(a, counterLayout(flags), output.Slice(rows)); err != nil {
 			return err
 		}
 	}
@@ -127,15 +145,20 @@ func showCounters(ctx context.Context, a *cli.App, t *cli.Target, scope counterS
 		return cli.WithStatus(cli.ExitPartial, fmt.Errorf("%d of %d ports could not be read", unread, asked))
 	case chosen.gaps > 0:
 		return cli.WithStatus(cli.ExitPartial, errors.New("the output is incomplete: part of the fabric could not be surveyed"))
+	case flags.details:
+		return chosen.unreadFEC()
 	}
 	return nil
 }
 
-func checkSavedCounters(a *cli.App, s *snapshot.Snapshot, interval time.Duration) error {
+func checkSavedCounters(a *cli.App, s *snapshot.Snapshot, flags countersFlags) error {
 	if s.Parts&snapshot.Counters == 0 {
 		return fmt.Errorf(`%s holds no counters: "madtool snapshot" saves a file that does`, a.Options.From)
 	}
-	if interval == 0 {
+	if flags.details && !s.Parts.Has(snapshot.Details) {
+		return fmt.Errorf(`%s holds no details of the counters: "madtool snapshot --details" saves a file that does`, a.Options.From)
+	}
+	if flags.interval == 0 {
 		return nil
 	}
 	if hasInterval(s) {
@@ -145,11 +168,29 @@ func checkSavedCounters(a *cli.App, s *snapshot.Snapshot, interval time.Duration
 	return fmt.Errorf(`%s holds one reading of the counters, so it has no interval: "madtool diff" compares two files`, a.Options.From)
 }
 
-func readCounters(ctx context.Context, a *cli.App, client *pm.Client, chosen chosenPorts, interval time.Duration) error {
+func readCounters(ctx context.Context, a *cli.App, t *cli.Target, client *pm.Client, chosen chosenPorts, flags countersFlags) error {
 	a.NoteSimulated(snapshot.Counters)
 	bar := a.StartProgress("ports")
 	defer bar.Stop()
-	return collect.CountersOf(ctx, client, chosen.snapshot, chosen.ports, collect.Config{Parts: snapshot.Counters, Interval: interval, Progress: bar.Set})
+	config := collect.Config{Parts: snapshot.Counters, Interval: flags.interval, Progress: bar.Set}
+	if flags.details {
+		config.Parts |= snapshot.Details
+		smps := qp0.NewClient(t.Service, qp0.Config{MKey: a.Options.MKey})
+		if err := collect.FECModes(ctx, smps, chosen.snapshot, chosen.ports, config); err != nil {
+			return err
+		}
+	}
+	return collect.CountersOf(ctx, client, chosen.snapshot, chosen.ports, config)
+}
+
+// unreadFEC keeps FEC counters that were not read from passing for ones that a port lacks.
+func (c chosenPorts) unreadFEC() error {
+	for _, gap := range c.snapshot.Gaps {
+		if gap.Missing == snapshot.ItemExtended && slices.Contains(c.ports, gap.Port) {
+			return cli.WithStatus(cli.ExitPartial, fmt.Errorf("some FEC counters were not read: %w", gap))
+		}
+	}
+	return nil
 }
 
 // rows returns the ports' counters or their growth, and a gap for each port that should have some.

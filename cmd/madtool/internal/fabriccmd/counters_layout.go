@@ -2,6 +2,7 @@ package fabriccmd
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,21 +14,29 @@ import (
 type counterColumn = output.Column[*counterRow]
 
 var (
-	everyCounter = pm.AllCounters()
+	everyCounter   = pm.AllCounters()
+	detailCounters = pm.DetailCounters()
+	withDetails    = slices.Concat(everyCounter, detailCounters)
 	// ratedCounters are those whose growth is also given for each second.
 	ratedCounters = []pm.Counter{pm.XmitBytes, pm.RcvBytes, pm.XmitPackets, pm.RcvPackets, pm.XmitWait}
 )
 
-func counterLayout(rates bool) output.Layout[*counterRow] {
+func counterLayout(flags countersFlags) output.Layout[*counterRow] {
+	counters := everyCounter
+	if flags.details {
+		counters = withDetails
+	}
 	var l output.Layout[*counterRow]
 	l.Columns = append(counterEndColumns("", func(r *counterRow) *snapshot.Port { return r.port }),
 		counterEndColumns("peer_", func(r *counterRow) *snapshot.Port { return r.port.Peer })...)
 	l.Brief = l.Pick("lid", "name", "port", "peer_name", "peer_port")
-	for _, c := range everyCounter {
+	for _, c := range counters {
 		l.Columns = append(l.Columns, optionalUint(c.String(), func(r *counterRow) (uint64, bool) { return r.Value(c) }))
 	}
-	l.Columns = append(l.Columns, counterColumn{Name: "saturated", Kind: output.KindTextList, Append: appendSaturated})
-	if rates {
+	l.Columns = append(l.Columns, counterColumn{Name: "saturated", Kind: output.KindTextList, Append: func(dst []byte, r *counterRow) []byte {
+		return appendSaturated(dst, r, counters)
+	}})
+	if flags.interval > 0 {
 		l.Columns = append(l.Columns, counterColumn{Name: "seconds", Kind: output.KindLiteral, Append: func(dst []byte, r *counterRow) []byte {
 			return strconv.AppendFloat(dst, r.elapsed.Seconds(), 'f', 6, 64)
 		}})
@@ -44,6 +53,9 @@ func counterLayout(rates bool) output.Layout[*counterRow] {
 			totalColumn("xmit_wait", pm.XmitWait, ""))
 	}
 	l.Brief = append(l.Brief, output.Text("errors", (*counterRow).errorSummary))
+	if flags.details {
+		l.Brief = append(l.Brief, output.Text("details", (*counterRow).detailSummary))
+	}
 	return l
 }
 
@@ -132,18 +144,41 @@ func (r *counterRow) saturationMark(c pm.Counter) string {
 
 // errorSummary lists the error counters that are above zero, or can no longer tell.
 func (r *counterRow) errorSummary() string {
-	var found []string
-	for _, c := range everyCounter {
-		if n, _ := r.Value(c); c.IsError() && (n > 0 || r.Saturated(c)) {
-			found = append(found, fmt.Sprintf("%v=%d%s", c, n, r.saturationMark(c)))
+	return strings.Join(r.counted(everyCounter[pm.SymbolErrors:]), " ")
+}
+
+// detailSummary does the same for the details, and names the groups that the port lacks.
+func (r *counterRow) detailSummary() string {
+	var lacking []string
+	for i, c := range []pm.Counter{pm.InactiveDiscards, pm.LocalPhysicalErrors, pm.FECCorrectedBlocks} {
+		if _, ok := r.Value(c); !ok {
+			lacking = append(lacking, [...]string{"discards", "receive errors", "FEC"}[i])
 		}
+	}
+	found := r.counted(detailCounters)
+	if len(lacking) > 0 {
+		found = append(found, "(not supported: "+strings.Join(lacking, ", ")+")")
 	}
 	return strings.Join(found, " ")
 }
 
-func appendSaturated(dst []byte, r *counterRow) []byte {
+func (r *counterRow) counted(counters []pm.Counter) (found []string) {
+	for _, c := range counters {
+		if n, _ := r.Value(c); n > 0 || r.Saturated(c) {
+			found = append(found, fmt.Sprintf("%v=%d%s", c, n, r.saturationMark(c)))
+		}
+	}
+	return found
+}
+
+// hasErrors takes in the one detail that is a fault and part of no other counter.
+func (r *counterRow) hasErrors(details bool) bool {
+	return r.errorSummary() != "" || details && r.counted([]pm.Counter{pm.FECUncorrectableBlocks}) != nil
+}
+
+func appendSaturated(dst []byte, r *counterRow, counters []pm.Counter) []byte {
 	separator := ""
-	for _, c := range everyCounter {
+	for _, c := range counters {
 		if r.Saturated(c) {
 			dst = append(append(dst, separator...), c.String()...)
 			separator = ","

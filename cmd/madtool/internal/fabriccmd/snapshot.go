@@ -18,6 +18,7 @@ import (
 // Snapshot returns the command snapshot.
 func Snapshot(a *cli.App) *cobra.Command {
 	config := collect.Config{Parts: snapshot.Managers | snapshot.Counters | snapshot.Forwarding | snapshot.PKeys | snapshot.Registers}
+	var details bool
 	cmd := &cobra.Command{
 		Use:   "snapshot FILE",
 		Short: "Save everything that can be read of the fabric",
@@ -40,6 +41,9 @@ See docs/snapshots.md.`,
 			if err := checkDestination(path); err != nil {
 				return err
 			}
+			if details {
+				config.Parts |= snapshot.Details
+			}
 			s, err := a.Snapshot(cmd.Context(), config)
 			if err != nil {
 				return fmt.Errorf("nothing was saved: %w", err)
@@ -48,6 +52,7 @@ See docs/snapshots.md.`,
 		},
 	}
 	cmd.Flags().DurationVar(&config.Interval, "interval", 0, "read the counters twice, this `TIME` apart, so that the file has their rates")
+	cmd.Flags().BoolVar(&details, "details", false, detailsHelp)
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
 	return cmd
 }
