@@ -85,7 +85,7 @@ that the port lacks is left out. Only --reset changes anything.`,
 	f := cmd.Flags()
 	f.DurationVar(&flags.interval, "interval", 0, "read twice, this `TIME` apart, and show growth and rates")
 	f.BoolVar(&flags.errorsOnly, "errors", false, "show only the ports that have counted errors, down ones too")
-	f.BoolVar(&flags.reset, "reset", false, "clear all counters of the ports shown, after showing them")
+	f.BoolVar(&flags.reset, "reset", false, "clear all counters but the details of the ports shown, after showing them")
 	f.BoolVar(&flags.force, "force", false, "with --reset and no NODES, do not ask first on a terminal")
 	f.BoolVar(&flags.noNames, "no-names", false, "given a LID and a PORT, ask nothing but that port")
 	f.BoolVar(&flags.details, "details", false, detailsHelp)
