@@ -18,7 +18,7 @@ import (
 // The MADs that carry registers. They go by LID to QP1.
 const (
 	Class   mad.Class = 0x0a
-	Version           = 1
+	Version uint8     = 1
 
 	AttrGeneralInfo    mad.AttrID = 0x0017
 	AttrAccessRegister mad.AttrID = 0x0051 // its modifier is the register's ID
