@@ -77,7 +77,7 @@ func TestCheckCablesFindsEachFaultInTheRegisters(t *testing.T) {
 	changeModule(leaf.Port(3), func(m *registers.Module) { m.Temperature, m.RxPower[0] = 70, m.RxLimits.Low }) // just sound
 	plant(&leaf.Port(3).Registers, registers.BER{Raw: 1e-5, Effective: 1e-12, Bits: 1}.Register())
 	plant(&leaf.Port(4).Registers, registers.BER{Symbol: 2e-12, Bits: 1}.Register())
-	leaf.Port(5).Registers = nil
+	leaf.Port(5).Registers, leaf.Port(20).Registers = nil, nil // one with a link, and one without
 	fans := must(registers.FansOf(leaf))
 	fans[2].RPM = 0
 	plant(&leaf.Registers, registers.FanRegisters(fans...)...)
@@ -88,7 +88,7 @@ func TestCheckCablesFindsEachFaultInTheRegisters(t *testing.T) {
 	must(0, snapshot.WriteFile(path, s))
 
 	var tr trial
-	tr.want(t.Context(), t, fmt.Sprintf("--from %q -o json check --cables", path), cli.ExitPartial, "the modules of 1 linked port (not read)")
+	tr.want(t.Context(), t, fmt.Sprintf("--from %q -o json check --cables", path), cli.ExitPartial, "the modules of 2 ports (not read)")
 	serial := func(p *snapshot.Port) string { return fmt.Sprintf("serial %q", must(registers.ModuleOf(p)).Serial) }
 	dying := serial(node("leaf04").Port(7))
 	want := [][3]string{

@@ -26,7 +26,7 @@ type registerChecker struct {
 	unjudged map[unjudged]int
 }
 
-// unjudged is the wording for some things that were not examined: "the fans" of N "switch", and why.
+// unjudged words one kind of thing that was not examined, as in "the fans of 3 devices (not read)".
 type unjudged struct{ what, owner, why string }
 
 func (c *checker) checkRegisters() {
@@ -35,10 +35,10 @@ func (c *checker) checkRegisters() {
 		c.report.PartialCables = true
 		return
 	}
-	r, modules := registerChecker{c, map[unjudged]int{}}, 0
+	r, named, modules := registerChecker{c, map[unjudged]int{}}, c.namedNodes(), 0
 	for p := range c.s.Ports() {
-		// Around some hosts, a port without its far end is someone else's.
-		if registers.HasCage(p) && (p.Peer != nil || c.s.Around == nil) {
+		// Around some hosts, another node's port without its far end is not theirs.
+		if registers.HasCage(p) && (p.Peer != nil || c.s.Around == nil || named[p.Node]) {
 			if r.checkModule(p) {
 				modules++
 			}
@@ -71,7 +71,7 @@ func (r registerChecker) has(what, owner string, err error) bool {
 // checkModule reports whether p's module was read.
 func (r registerChecker) checkModule(p *snapshot.Port) bool {
 	m, err := registers.ModuleOf(p)
-	if err != nil && !p.HasLink() || !r.has("the modules", "linked port", err) {
+	if !registers.MayHaveModule(p) || !r.has("the modules", "port", err) {
 		return false
 	}
 	switch limits := m.TemperatureLimits; {

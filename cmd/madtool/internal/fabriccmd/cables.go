@@ -50,10 +50,7 @@ type cableEnd struct {
 // cableEnds returns the matches' ports that were named or have a link or a module, each with its far end next.
 func cableEnds(matches []hosts.Match) (ends []*cableEnd) {
 	listed := map[*snapshot.Port]bool{}
-	for _, near := range portsOfMatches(matches, func(p *snapshot.Port, named bool) bool {
-		m, err := registers.ModuleOf(p)
-		return named || registers.HasCage(p) && (p.HasLink() || err == nil && m.Kind != registers.Unplugged)
-	}) {
+	for _, near := range portsOfMatches(matches, func(p *snapshot.Port, named bool) bool { return named || registers.MayHaveModule(p) }) {
 		for _, p := range [...]*snapshot.Port{near, near.Peer} {
 			if p == nil || listed[p] {
 				continue
