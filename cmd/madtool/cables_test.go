@@ -45,6 +45,17 @@ func TestCablesShowsBothEndsOfTheDyingCable(t *testing.T) {
 	wantKeys(t, rows[1], map[string]string{"firmware": "28.39.3004", "status": "ok", "fans": "<nil>"})
 }
 
+func TestCablesOnAVirtualFunctionThatNeedsAGRH(t *testing.T) {
+	t.Parallel()
+	tr, status := runVirtual(t, true, "--sim demo -o json cables leaf04/7")
+	if status != cli.ExitOK {
+		t.Fatalf("exit %d: %s", status, &tr.stderr)
+	}
+	if got, want := tr.columns(t, "status effective_ber"), []string{"ok 0\n", "ok 3e-11\n"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestWithoutRegistersNothingIsZeroOrHealthy(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"cables", "inventory"} {

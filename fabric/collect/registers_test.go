@@ -96,7 +96,7 @@ func TestRegistersAreReadByGetsOneAtATime(t *testing.T) {
 		if ber := must(registers.BEROf(leaf.Node.Port(7))); ber.SymbolErrors != 1873 {
 			r.Errorf("the dying cable has %+v", ber)
 		}
-		link, _ = r.readRegisters(s, collect.Config{SkipModules: true}, func(p *mad.Packet, h mad.Header) {
+		link, _ = r.readRegisters(s, collect.Config{SkipModules: true}, func(_ *mad.Packet, h mad.Header) {
 			if id := uint16(h.Modifier); id == registers.PDDR || id == registers.PPCNT {
 				r.Errorf("SkipModules asked for register %#x", id)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
@@ -35,12 +36,10 @@ func readRegisters(ctx context.Context, a *cli.App, names []string, config colle
 
 // readingStatus says whether all the readings that gave errs were read, and whether the first is supported.
 func readingStatus(errs ...error) string {
-	for _, err := range errs {
-		if isUnread(err) {
-			return statusNotRead
-		}
-	}
-	if errs[0] != nil {
+	switch {
+	case slices.ContainsFunc(errs, isUnread):
+		return statusNotRead
+	case errs[0] != nil:
 		return "not supported"
 	}
 	return "ok"
