@@ -88,6 +88,16 @@ func TestCountersAgreeWithPerfquery(t *testing.T) {
 	if got := string(ours["qp1_dropped"]); got != "null" {
 		t.Errorf("qp1_dropped is %s, but ibsim does not count it", got)
 	}
+	s.Console(fmt.Sprintf("PerformanceSet %q[%s] PortXmitDiscardDetails.PortNeighborMTUDiscards=301", node, port))
+	s.Console(fmt.Sprintf("PerformanceSet %q[%s] PortRcvErrorDetails.PortLoopingErrors=302", node, port))
+	details := read(node, port, "--details")
+	for key, want := range map[string]string{
+		"neighbor_mtu_discards": "301", "inactive_discards": "0", "looping_errors": "302", "vl_mapping_errors": "0", "fec_corrected_blocks": "null",
+	} {
+		if got := string(details[key]); got != want {
+			t.Errorf("%s is %s, want %s", key, got, want)
+		}
+	}
 	if bySA := read(lid, port, "--reset"); string(bySA["peer_name"]) != string(ours["peer_name"]) {
 		t.Errorf("the peer is %s by LID, and %s by name", bySA["peer_name"], ours["peer_name"])
 	}

@@ -89,5 +89,5 @@ func TestTopRefusesBadArguments(t *testing.T) {
 	for line, want := range map[string]string{"--interval 0": "positive", "--top -1": "0 for all", "--sort x": "xmit_wait", `""`: "empty"} {
 		new(trial).want(t.Context(), t, "--sim demo top "+line, cli.ExitUsage, want)
 	}
-	new(trial).want(t.Context(), t, "--sim demo top gpu01 gpu99", cli.ExitFailed, "no such node: gpu99")
+	new(trial).want(t.Context(), t, "--sim demo top gpu01 storag02", cli.ExitFailed, "storage02")
 }

@@ -16,7 +16,7 @@ import (
 // counts as far as it goes, and the error is that of the first, as from [analysis.Follow].
 func Ports(s *snapshot.Snapshot, matches []hosts.Match) (ports []*snapshot.Port, err error) {
 	found := map[*snapshot.Port]bool{}
-	var adapters, leaves []*snapshot.Port
+	var adapters []*snapshot.Port
 	for _, m := range matches {
 		for _, p := range m.Ports() {
 			if p.Number == 0 || !p.HasLink() {
@@ -28,14 +28,20 @@ func Ports(s *snapshot.Snapshot, matches []hosts.Match) (ports []*snapshot.Port,
 			}
 			found[p.Peer] = true
 			if !p.Node.IsSwitch() && p.Peer.Node.IsSwitch() {
-				adapters, leaves = append(adapters, p), append(leaves, p.Peer.EndPort())
+				adapters = append(adapters, p)
 			}
 		}
 	}
 	// Adapters on one leaf share their routes.
-	slices.SortFunc(leaves, (*snapshot.Port).Compare)
-	for _, leaf := range slices.Compact(leaves) {
+	senders := map[*snapshot.Port][]*snapshot.Port{}
+	for _, p := range adapters {
+		senders[p.Peer.EndPort()] = append(senders[p.Peer.EndPort()], p)
+	}
+	for _, leaf := range slices.SortedFunc(maps.Keys(senders), (*snapshot.Port).Compare) {
 		for _, to := range adapters {
+			if !slices.ContainsFunc(senders[leaf], func(from *snapshot.Port) bool { return from != to }) {
+				continue // no route joins an adapter to itself
+			}
 			for offset := range mad.LID(1) << to.LMC {
 				route, stopped := analysis.Follow(s, leaf, to.LID+offset)
 				err = cmp.Or(err, stopped)

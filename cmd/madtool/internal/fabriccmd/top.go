@@ -1,6 +1,7 @@
 package fabriccmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,8 +114,10 @@ func (t *top) choosePorts(ctx context.Context, a *cli.App, target *cli.Target, n
 	if len(names) == 0 {
 		t.ports = traffic.Linked(t.snapshot)
 	} else {
-		if absent := t.snapshot.Absent; len(absent) > 0 {
-			return fmt.Errorf(`no such node: %s; "madtool check" tells whether a host is down`, strings.Join(absent[:min(len(absent), maxRouteNotes)], ", "))
+		if len(t.snapshot.Absent) > 0 {
+			// This way of reading fails with the nearest names, which the snapshot lacks.
+			_, err := a.SnapshotOf(ctx, target, collect.Config{Around: t.snapshot.Absent, CablesOnly: true})
+			return cmp.Or(err, errors.New("a node appeared while the fabric was read: try again"))
 		}
 		matches, err := resolveNames(a, t.snapshot, names)
 		if err != nil {
