@@ -9,9 +9,9 @@ import (
 	"golang.org/x/term"
 )
 
-// Confirm asks a question if stdin is a terminal. Otherwise the answer is yes, so that scripts keep working.
-func Confirm(ctx context.Context, question string) (bool, error) {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+// Confirm asks a question if stdin and stdout are both a terminal. Otherwise the answer is yes, so that scripts keep working.
+func (a *App) Confirm(ctx context.Context, question string) (bool, error) {
+	if _, isTerminal := terminalWidth(a.Stdout.w); !isTerminal || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return true, nil
 	}
 	tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0) // stderr may go to a file

@@ -75,7 +75,7 @@ that the port lacks is left out. Only --reset changes anything.`,
 				return err
 			}
 			if flags.reset && !flags.force && len(args) == 0 {
-				if yes, err := cli.Confirm(cmd.Context(), "Clear counters across the whole fabric, for everyone who reads them?"); !yes || err != nil {
+				if yes, err := a.Confirm(cmd.Context(), "Clear counters across the whole fabric, for everyone who reads them?"); !yes || err != nil {
 					return errors.Join(err, errors.New("nothing was cleared"))
 				}
 			}
