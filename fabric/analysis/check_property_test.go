@@ -117,6 +117,7 @@ type plantedFault struct {
 	problem analysis.Problem
 	place   func(*railSite) string
 	hasHost bool
+	detail  string // a part of it
 	cable   func(*railSite)
 	run     func(*railSite, *simtest.Subnet)
 	edit    func(*railSite, *snapshot.Snapshot)
@@ -175,7 +176,7 @@ func plantedFaults() []plantedFault {
 		{name: "only a standby", problem: analysis.NoMaster, place: atAdapter, hasHost: true, edit: func(s site, r read) {
 			r.Managers = []snapshot.Manager{{Port: readPort(r, s.adapter, 1), Info: &wire.SMInfo{State: wire.SMStandby}}}
 		}},
-		{name: "a dropped partition", problem: analysis.PKeyMismatch, place: site.atHostPort, hasHost: true, edit: func(s site, r read) {
+		{name: "a dropped partition", problem: analysis.PKeyMismatch, detail: "P_Key 0x8012,", place: site.atHostPort, hasHost: true, edit: func(s site, r read) {
 			p := readPort(r, s.leaf, s.hostPort)
 			p.Info.PartitionEnforcementInbound, p.PKeys, p.Peer.PKeys = true, []mad.PKey{0x7fff}, []mad.PKey{0xffff, 0x8012}
 		}},
@@ -243,7 +244,7 @@ func checkPlanted(t *testing.T, s *railSite, fault plantedFault) {
 		return
 	}
 	if place := fault.place(s); len(findings) != 1 || findings[0].Problem != fault.problem || !slices.Contains(placesOfFinding(findings[0]), place) ||
-		fault.hasHost && !slices.Contains(findings[0].Hosts, s.host) {
+		fault.hasHost && !slices.Contains(findings[0].Hosts, s.host) || !strings.Contains(findings[0].Detail, fault.detail) {
 		t.Errorf("want one %s at %s, near %s; got\n%s", fault.problem, place, s.host, strings.Join(got, "\n"))
 	}
 }

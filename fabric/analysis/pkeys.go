@@ -47,7 +47,7 @@ func droppedPartitions(p *snapshot.Port) string {
 	var dropped []string
 	for _, key := range p.Peer.PKeys {
 		if key.Partition() != 0 && !slices.ContainsFunc(p.PKeys, func(k mad.PKey) bool { return k.Partition() == key.Partition() }) {
-			dropped = append(dropped, fmt.Sprint(key))
+			dropped = append(dropped, fmt.Sprintf("%#04x", key))
 		}
 	}
 	return strings.Join(dropped, ", ")
