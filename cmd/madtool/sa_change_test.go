@@ -42,7 +42,10 @@ type background struct {
 	interrupt func() cli.ExitStatus
 }
 
-func (s sharedSubnet) start(host, line string) *background {
+// start runs a subcommand of sa.
+func (s sharedSubnet) start(host, line string) *background { return s.startCommand(host, "sa "+line) }
+
+func (s sharedSubnet) startCommand(host, line string) *background {
 	port, err := s.fabric.Attach(host)
 	if err != nil {
 		s.t.Fatal(err)
@@ -60,7 +63,7 @@ func (s sharedSubnet) start(host, line string) *background {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	done := make(chan cli.ExitStatus, 1)
 	go func() {
-		done <- a.Execute(ctx, rootCommand(a), strings.Fields("--node-name-map= --sim fattree:4,2 sa "+line))
+		done <- a.Execute(ctx, rootCommand(a), strings.Fields("--node-name-map= --sim fattree:4,2 "+line))
 		_ = port.Close()
 	}()
 	b.interrupt = func() cli.ExitStatus {

@@ -29,7 +29,7 @@ func TestTenantCommandsSayWhatWasNotExamined(t *testing.T) {
 		{"reach node00001 node00006", wire.AttrLinearFT, cli.ExitFailed, ",unknown,,", "cannot tell"},
 		{"reach node00001 node00006 --pkey 0x8012", 0, cli.ExitPartial, ",no,,pkey,", "cannot talk"},
 		{"reach node00001 node00006 --pkey 0x8000", 0, cli.ExitUsage, "", "want a P_Key"},
-		{"reach node00001 nobody", 0, cli.ExitFailed, "", "has no link"},
+		{"reach node00001 nobody", 0, cli.ExitFailed, "", "may be down"},
 		{"partitions", 0, cli.ExitOK, "0x7fff,node[00000-00007],8,12,", ""},
 		{"partitions", wire.AttrPKeyTable, cli.ExitPartial, "", "20 of the P_Key tables"},
 		{"sms", 0, cli.ExitOK, ",Master,0,20,", ""},
@@ -65,6 +65,32 @@ func TestReachFromAFileIsNeverYes(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", c.path, rows, c.answer)
 		}
 	}
+}
+
+func TestReachOfAHostWhoseLinkIsDown(t *testing.T) {
+	onSharedSubnet(t, func(s sharedSubnet) {
+		must(0, s.fabric.LinkDown("node00007", 1))
+		time.Sleep(time.Minute)
+		for _, c := range []struct {
+			from, names    string
+			status         cli.ExitStatus
+			stdout, stderr string
+		}{
+			{"node00001", "0 node00007", cli.ExitFailed, "", "may be down"},
+			{"node00001", "0 leaf1-1/2", cli.ExitPartial, ",leaf1-1/2,no,,port_state,", "cannot talk"},
+			{"node00001", "0 leaf1-1/1", cli.ExitOK, ",node00006,yes,", ""},
+			{"node00001", "0 leaf1-1/3", cli.ExitUsage, "", "leads to a switch"},
+			{"node00007", "node00001 node00007", cli.ExitPartial, "node00001,node00007,no,,port_state,", "cannot talk"},
+			{"node00007", "node00001 node00002", cli.ExitFailed, "", "the local port has no link"},
+		} {
+			run := s.startCommand(c.from, "-o csv reach "+c.names)
+			time.Sleep(time.Minute)
+			s.end(run, c.status, c.stderr)
+			if !strings.Contains(run.printed(), c.stdout) {
+				t.Errorf("reach %s on %s: no %q in\n%s", c.names, c.from, c.stdout, run.printed())
+			}
+		}
+	})
 }
 
 func TestWatchNamesThePortThatChanged(t *testing.T) {

@@ -110,7 +110,7 @@ func portState(p *snapshot.Port) Verdict {
 	switch {
 	case p.State == 0:
 		return verdictf(Unknown, PortState, "the state of %s was not read", label(p))
-	case p.State != mad.PortActive && !p.Node.IsSwitch(): // a base port 0 has no state to speak of
+	case p.State != mad.PortActive && p.Number != 0: // a base port 0 has no state to speak of
 		return verdictf(No, PortState, "%s is %v, not Active", label(p), p.State)
 	case p.LID == 0:
 		return verdictf(No, PortState, "%s has no LID", label(p))

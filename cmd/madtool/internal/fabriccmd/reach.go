@@ -35,6 +35,7 @@ func Reach(a *cli.App) *cobra.Command {
 		Long: `Say whether two hosts can talk, and if not, the first reason: port_state, pkey,
 route or path_record. Each port of A is tried with each of B, in both directions
 and in every partition that they share. A and B may be hostlists.
+A switch's port, such as leaf04/7, stands for the adapter on its cable.
 
   yes      all of that was examined, and works                    exit status 0
   likely   nothing in the file of --from stops them               0
@@ -78,11 +79,13 @@ func reach(ctx context.Context, a *cli.App, t *cli.Target, names []string, o rea
 	for i, name := range names {
 		matches, err := resolveNames(a, s, []string{name})
 		if errors.Is(err, hosts.ErrNotFound) {
-			return fmt.Errorf("%w\na host that is off or has no link is not found either", err)
+			return reachAbsent(a, s, names, err)
 		} else if err != nil {
 			return err
 		}
-		sides[i] = partiesOf(layout, matches)
+		if sides[i], err = reachParties(layout, matches); err != nil {
+			return err
+		}
 	}
 	if pairs := len(portsOfParties(sides[0])) * len(portsOfParties(sides[1])); pairs > maxReachPairs {
 		return cli.Usagef(`that is %d pairs of ports, and the limit is %d; "madtool partitions" and "madtool routes" take any number`, pairs, maxReachPairs)
@@ -119,6 +122,44 @@ func reach(ctx context.Context, a *cli.App, t *cli.Target, names []string, o rea
 	return errors.Join(err, reachStatus(wholes))
 }
 
+// reachAbsent answers for a name that is not on the fabric. That is a known failure only if the
+// other side is the local port and has no link: otherwise a dead host looks like a typo.
+func reachAbsent(a *cli.App, s *snapshot.Snapshot, names []string, notFound error) error {
+	if s.Origin == nil || s.Origin.Node.IsSwitch() || s.Origin.HasLink() {
+		return fmt.Errorf("%w\nthe host may be down, or have no link: name its switch port instead, or see \"madtool check\"", notFound)
+	}
+	if found, _ := hosts.NewResolver(s).Resolve(names...); len(found) == 0 {
+		return fmt.Errorf("%w\nthe local port has no link, so no other host can be seen", notFound)
+	}
+	rows := []reachRow{{names[0], names[1], tenancy.Verdict{
+		Answer: tenancy.No, Reason: tenancy.PortState, Detail: fmt.Sprintf("the local port, %q, has no link", endPortName(s.Origin)),
+	}}}
+	_, err := cli.PrintRows(a, reachLayout(), output.Slice(rows))
+	return errors.Join(err, reachStatus(rows))
+}
+
+// reachParties takes a switch's port for the adapter on its cable, since the switch itself answers
+// whatever that port's state. A port with no link stands for itself.
+func reachParties(layout *hosts.Layout, matches []hosts.Match) ([]party, error) {
+	var ends []hosts.Match
+	var down []party
+	for _, m := range matches {
+		switch p := m.Port; {
+		case p == nil || p == p.EndPort():
+			ends = append(ends, m)
+		case !p.HasLink():
+			down = append(down, party{ports: []*snapshot.Port{p}})
+		case p.Peer == nil:
+			return nil, fmt.Errorf("%v has a link, and what is behind it is not known", p)
+		case p.Peer.Node.IsSwitch():
+			return nil, cli.Usagef("%v leads to a switch: name a host, a host's port, or a whole switch", p)
+		default:
+			ends = append(ends, hosts.Match{Node: p.Peer.Node, Port: p.Peer})
+		}
+	}
+	return append(partiesOf(layout, ends), down...), nil
+}
+
 func portsOfParties(parties []party) (ports []*snapshot.Port) {
 	for _, p := range parties {
 		ports = append(ports, p.ports...)
@@ -131,6 +172,7 @@ func portsOfParties(parties []party) (ports []*snapshot.Port) {
 func readBetween(ctx context.Context, a *cli.App, t *cli.Target, s *snapshot.Snapshot, parties []party) (*snapshot.Snapshot, error) {
 	config := collect.Config{Parts: snapshot.PKeys}
 	for _, p := range portsOfParties(parties) {
+		p = p.EndPort()
 		address := p.Path.String()
 		if s.Source == snapshot.FromSA {
 			address = p.GUID.String()
@@ -147,7 +189,7 @@ func readBetween(ctx context.Context, a *cli.App, t *cli.Target, s *snapshot.Sna
 	}
 	for _, party := range parties {
 		for i, p := range party.ports {
-			if twin := byGUID[p.GUID]; twin != nil {
+			if twin := byGUID[p.GUID]; twin != nil && p == p.EndPort() {
 				party.ports[i] = twin
 			}
 		}
@@ -162,12 +204,12 @@ func (p party) name() string {
 	return endPortName(p.ports[0])
 }
 
-// endPortName gives the port's number only if its adapter has several.
+// endPortName gives the port's number only if its node has several.
 func endPortName(p *snapshot.Port) string {
 	switch {
 	case p.Node.Name() == "":
 		return p.GUID.String()
-	case p.Node.IsSwitch() || p.Node.Info.NumPorts == 1:
+	case p.Number == 0 || p.Node.Info.NumPorts == 1:
 		return p.Node.Name()
 	}
 	return fmt.Sprintf("%s/%d", p.Node.Name(), p.Number)
