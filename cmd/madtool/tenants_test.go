@@ -77,7 +77,7 @@ func TestReachOfAHostWhoseLinkIsDown(t *testing.T) {
 			stdout, stderr string
 		}{
 			{"node00001", "0 node00007", cli.ExitFailed, "", "may be down"},
-			{"node00001", "0 leaf1-1/2", cli.ExitPartial, ",leaf1-1/2,no,,port_state,", "cannot talk"},
+			{"node00001", "0 leaf1-1/2", cli.ExitPartial, `,leaf1-1/2,no,,port_state,"""leaf1-1"" port 2 is Down`, "cannot talk"},
 			{"node00001", "0 leaf1-1/1", cli.ExitOK, ",node00006,yes,", ""},
 			{"node00001", "0 leaf1-1/3", cli.ExitUsage, "", "leads to a switch"},
 			{"node00007", "node00001 node00007", cli.ExitPartial, "node00001,node00007,no,,port_state,", "cannot talk"},
