@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/xml"
 	"errors"
@@ -66,7 +67,6 @@ func TestVendstatReadsTheSimulatedFirmware(t *testing.T) {
 }
 
 // A registerTable is mstflint's description of every register, from which mstreg decodes them.
-// Debian's mstreg itself reads no register over InfiniBand: its check of the firmware needs a PCI device.
 type registerTable struct {
 	Nodes []struct {
 		Name   string       `xml:"name,attr"`
@@ -95,19 +95,19 @@ func (table *registerTable) field(t *testing.T, node, name string) tableField {
 	return tableField{}
 }
 
-func bytesAndBits(text string) (bytes, bits int) {
-	_, _ = fmt.Sscanf(text, "0x%x.%d", &bytes, &bits) // the bits may be left out
-	return bytes, bits
+func bytesAndBits(text string) (octets, bits int) {
+	_, _ = fmt.Sscanf(text, "0x%x.%d", &octets, &bits) // the bits may be left out
+	return octets, bits
 }
 
 // read returns the field's value in data: quoted if it is longer than a word, and by name if it has one.
 func (f tableField) read(data []byte) string {
 	at, shift := bytesAndBits(f.Offset)
-	bytes, bits := bytesAndBits(f.Size)
-	if bytes > 4 {
-		return strconv.Quote(string(data[at : at+bytes]))
+	octets, bits := bytesAndBits(f.Size)
+	if octets > 4 {
+		return strconv.Quote(string(data[at : at+octets]))
 	}
-	value := uint64(binary.BigEndian.Uint32(data[at:])) >> shift & (1<<(8*bytes+bits) - 1)
+	value := uint64(binary.BigEndian.Uint32(data[at:])) >> shift & (1<<(8*octets+bits) - 1)
 	for entry := range strings.SplitSeq(f.Enum, ",") {
 		if name, ok := strings.CutSuffix(entry, fmt.Sprintf("=%#x", value)); ok {
 			return name
@@ -137,14 +137,19 @@ func plantDistinctReadings(n *snapshot.Node) {
 }
 
 // The decoders read back what was planted in their own tests, so this holds them to the table too.
-func TestRegistersAgreeWithMstflintsTable(t *testing.T) {
+func TestRegistersAgreeWithMstflint(t *testing.T) {
 	lab.Need(t, lab.RegisterTable)
 	var table registerTable
 	text, err := os.ReadFile(lab.RegisterTable)
 	if err = errors.Join(err, xml.Unmarshal(text, &table)); err != nil {
 		t.Fatal(err)
 	}
-	f, lid := restoreWith(t, plantDistinctReadings)
+	var leaf string
+	f, lid := restoreWith(t, func(n *snapshot.Node) {
+		leaf = n.Description
+		plantDistinctReadings(n)
+	})
+	read := mstflintReader(t, f, leaf, lid)
 	transport, err := f.Attach("")
 	if err != nil {
 		t.Fatal(err)
@@ -214,7 +219,18 @@ func TestRegistersAgreeWithMstflintsTable(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v: %v", c.query, err)
 		}
-		if data := response.Bytes()[registers.RegisterAt:]; c.page == "" {
+		// The library copies nothing from a last block that is full, so a register with pages is asked for whole.
+		size := 32
+		if c.page != "" {
+			size = 256
+		}
+		request := make([]byte, size)
+		copy(request, get[registers.RegisterAt:])
+		data := read(c.query.ID, request)
+		if n := min(size, registers.BlockSize); !bytes.Equal(data[:n], response.Bytes()[registers.RegisterAt:][:n]) {
+			t.Errorf("%v: mstflint read %x, and we %x", c.query, data, response.Bytes()[registers.RegisterAt:])
+		}
+		if c.page == "" {
 			compare(c.node, data, c.answer)
 		} else {
 			at, _ := bytesAndBits(table.field(t, c.node, c.pageField).Offset)

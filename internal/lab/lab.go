@@ -22,8 +22,11 @@ const umadHeader = "/usr/include/infiniband/umad.h"
 // RegisterTable is mstflint's description of the registers of NVIDIA's switches.
 const RegisterTable = "/usr/share/mstflint/prm_dbs/switch/ext/register_access_table.adb"
 
+// RegisterLibrary is mstflint's library for reading registers.
+const RegisterLibrary = "/usr/lib/x86_64-linux-gnu/mstflint/python_tools/cmtcr.so"
+
 var debianPackages = map[string]string{
-	"vendstat": "infiniband-diags", RegisterTable: "mstflint",
+	"vendstat": "infiniband-diags", RegisterTable: "mstflint", RegisterLibrary: "mstflint",
 	"scontrol": "slurm-client", "unshare": "util-linux",
 	"ibdmchk": "ibutils", "ibsim": "ibsim-utils", "ibsim-run": "ibsim-utils", "opensm": "opensm", "osmtest": "opensm",
 	"saquery": "infiniband-diags", "smpquery": "infiniband-diags", "perfquery": "infiniband-diags",
