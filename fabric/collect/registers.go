@@ -29,9 +29,10 @@ const (
 // Registers reads what NVIDIA's devices tell of their firmware, sensors, modules and
 // bit error rates. It sends only Gets, and one at a time to each device.
 //
-// Each device is first asked for its firmware. One that refuses or ignores that does not
-// support registers, which is no gap. If a sample of one model is silent, the rest are not
-// asked, so that a fabric without registers costs one timeout whatever its size.
+// Each device is first asked for its firmware. One that refuses does not support registers,
+// which is no gap. Nor does a model of which a whole sample is silent: the rest are not asked,
+// so that a fabric without registers costs one timeout whatever its size. A device that is
+// silent while others of its model answer has a gap.
 //
 // Registers travel by LID. So a node that has no LID or no active link is left out, without a gap.
 func Registers(ctx context.Context, service *mad.Service, s *snapshot.Snapshot, config Config) error {
@@ -138,9 +139,10 @@ func (r *registerReader) probe(ctx context.Context, devices []*device) error {
 		}
 	}
 	r.total = len(devices)
+	var silent []mad.Result[registerGet]
 	for result, ok := calls.Next(ctx); ok; result, ok = calls.Next(ctx) {
 		if errors.Is(result.Err, mad.ErrTimeout) && isNodesFault(result.Err) {
-			r.settleUnsupported(result.Tag)
+			silent = append(silent, result)
 			continue
 		}
 		if err := r.learn(result); err != nil {
@@ -151,6 +153,13 @@ func (r *registerReader) probe(ctx context.Context, devices []*device) error {
 			submitGet(calls, d.firmware())
 		}
 		delete(waiting, model)
+	}
+	for _, result := range silent {
+		if _, allSilent := waiting[result.Tag.device.model()]; allSilent {
+			r.settleUnsupported(result.Tag)
+		} else {
+			r.settle(result.Tag, result.Err)
+		}
 	}
 	for _, alike := range waiting {
 		for _, d := range alike {

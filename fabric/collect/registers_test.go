@@ -160,3 +160,17 @@ func TestADeviceThatFallsSilentHasGaps(t *testing.T) {
 		}
 	})
 }
+
+func TestADeviceThatIsSilentWhileItsModelAnswersIsNotRead(t *testing.T) {
+	withPlantedDemo(t, func(r rig, s *snapshot.Snapshot, leaf *snapshot.Port) {
+		_, timeouts := r.readRegisters(s, collect.Config{}, func(p *mad.Packet, _ mad.Header) {
+			if p.Addr.LID == leaf.LID {
+				p.Addr.LID = nowhere
+			}
+		})
+		_, err := registers.ModuleOf(leaf.Node.Port(7))
+		if !errors.Is(err, registers.ErrNotRead) || len(s.Gaps) != 1 || s.Gaps[0].Port != leaf || timeouts > 1.5 {
+			r.Errorf("got %v after %.2f timeouts, gaps %q", err, timeouts, gapsOf(s))
+		}
+	})
+}
