@@ -45,6 +45,13 @@ func TestCablesShowsBothEndsOfTheDyingCable(t *testing.T) {
 	wantKeys(t, rows[1], map[string]string{"firmware": "28.39.3004", "status": "ok", "fans": "<nil>"})
 }
 
+func TestAPortWithoutACageIsNotCalledUnread(t *testing.T) {
+	t.Parallel()
+	var tr trial
+	tr.want(t.Context(), t, "--sim demo -o json cables leaf04/0", cli.ExitOK, "")
+	wantKeys(t, tr.jsonRows(t)[0], map[string]string{"status": "not supported"})
+}
+
 func TestCablesOnAVirtualFunctionThatNeedsAGRH(t *testing.T) {
 	t.Parallel()
 	tr, status := runVirtual(t, true, "--sim demo -o json cables leaf04/7")
@@ -66,6 +73,13 @@ func TestWithoutRegistersNothingIsZeroOrHealthy(t *testing.T) {
 		wantKeys(t, saved.jsonRows(t)[0], map[string]string{"status": "not read", "temperature_c": "<nil>"})
 	}
 	new(trial).want(t.Context(), t, "--sim fattree:4,2 check --cables", cli.ExitPartial, "linked ports (not supported)")
+}
+
+func TestAFindingNamesASavedSerialWithoutCables(t *testing.T) {
+	t.Parallel()
+	var tr trial
+	tr.want(t.Context(), t, fmt.Sprintf("--from %q -o json check", saveDemo(t)), cli.ExitPartial, "findings")
+	wantKeys(t, tr.jsonRows(t)[2], map[string]string{"problem": "link_errors", "detail": `counts symbol_errors 1873; serial "DMED3201"`})
 }
 
 func TestCheckCablesFindsEachFaultInTheRegisters(t *testing.T) {

@@ -71,6 +71,9 @@ var aboutFiles = []string{"decode", "diff", "snapshot"}
 // ownTraffic matches the counts that the commands' own MADs raise.
 var ownTraffic = regexp.MustCompile(`(?i)((act(ivity_)?count|_bytes"|_packets")\W+)\d+`)
 
+// savedSerial matches what a finding gains from a snapshot's registers, which a live check reads only with --cables.
+var savedSerial = regexp.MustCompile(`; serial \\"\w+\\"`)
+
 func saveDemo(t *testing.T) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "demo.snap")
@@ -99,6 +102,9 @@ func compareWithSnapshot(t *testing.T) {
 		}
 		got, want := lines(&saved), lines(&live)
 		for i := range min(len(got), len(want)) {
+			if !strings.Contains(line, "--cables") {
+				got[i] = savedSerial.ReplaceAllString(got[i], "")
+			}
 			if got[i] != want[i] {
 				t.Errorf("%s: line %d is\n%s\nbut live\n%s", line, i+1, got[i], want[i])
 				break

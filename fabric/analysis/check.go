@@ -18,7 +18,7 @@ type Config struct {
 	Plan *Plan
 	// Routes has the forwarding tables audited: see [AuditRoutes].
 	Routes bool
-	// Cables has the vendor's registers judged, and findings about a link name its cable. It needs [snapshot.Registers].
+	// Cables has the vendor's registers judged. It needs [snapshot.Registers].
 	Cables bool
 	// Policy has the site's thresholds, and the findings that it accepts.
 	Policy Policy
@@ -111,6 +111,7 @@ func Check(s *snapshot.Snapshot, config Config) Report {
 		c.skip("the modules, fans and firmware, which were not asked for")
 	}
 
+	c.nameCables()
 	c.demoteBystanders()
 	for i := range c.report.Findings {
 		f := &c.report.Findings[i]

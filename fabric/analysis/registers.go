@@ -47,7 +47,6 @@ func (c *checker) checkRegisters() {
 	}
 	r.checkFans()
 	r.checkFirmware()
-	r.nameCables()
 	c.report.PartialCables = c.report.PartialCables || modules == 0
 	for _, u := range slices.SortedFunc(maps.Keys(r.unjudged), func(a, b unjudged) int {
 		return cmp.Or(cmp.Compare(a.what, b.what), cmp.Compare(a.why, b.why))
@@ -183,10 +182,10 @@ func (r registerChecker) addMixedFirmware(psid string, running map[registers.Fir
 var ofOneCable = slices.Concat(degradedLink,
 	[]Problem{InactiveLink, DownLink, DisabledPort, SlowerLink, MissingCable, MovedCable, NewCable, Miswired, WrongRail})
 
-// nameCables adds the serial to each finding about one link.
-func (r registerChecker) nameCables() {
-	for i := range r.report.Findings {
-		f := &r.report.Findings[i]
+// nameCables adds the serial to each finding about one link, if the snapshot holds it.
+func (c *checker) nameCables() {
+	for i := range c.report.Findings {
+		f := &c.report.Findings[i]
 		if !slices.Contains(ofOneCable, f.Problem) || slices.ContainsFunc(f.Others, func(p *snapshot.Port) bool { return p != f.Peer }) {
 			continue
 		}
