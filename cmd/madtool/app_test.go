@@ -260,9 +260,9 @@ func TestEveryCommandHasExamplesThatRun(t *testing.T) {
 			if serves := strings.Contains(line, "&"); strings.HasPrefix(line, "--sim ") && !serves {
 				var tr trial
 				tr.want(ctx, t, line, cli.ExitOK, "")
-				// A verdict says what it leaves out, which is no complaint.
+				// A verdict or a scheduler's topology says what it leaves out, which is no complaint.
 				notes := tr.stderr.String()
-				if strings.HasPrefix(notes, "madtool: not examined: ") {
+				for strings.HasPrefix(notes, "madtool: not examined: ") || strings.HasPrefix(notes, "madtool: left out adapters ") {
 					_, notes, _ = strings.Cut(notes, "\n")
 				}
 				if tr.stdout.Len() == 0 || notes != "" {
