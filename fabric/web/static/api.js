@@ -1,0 +1,57 @@
+// The page's only way to data: the server, or the answers that a saved page carries.
+
+const timeout = 15_000; // ms
+
+const embedded = document.getElementById("answers")?.textContent;
+
+/** @type {Record<string, unknown> | undefined} */
+const answers = embedded ? JSON.parse(embedded) : undefined;
+
+/** Whether the page is one file, with no server behind it. */
+export const saved = answers !== undefined;
+
+/** The server gave no answer at all. */
+export class Unreachable extends Error {}
+
+/** @type {Map<string, Promise<unknown>>} */
+const asked = new Map();
+
+/**
+ * Returns the answer to a path such as "api/switch?guid=0x2c9". The map and the panel
+ * share an answer, so neither may change it. A failure's message is fit to show.
+ * @template T
+ * @param {string} path
+ * @returns {Promise<T>}
+ */
+export function get(path) {
+  const answer = asked.get(path) ?? ask(path);
+  asked.set(path, answer);
+  answer.catch(() => asked.delete(path));
+  return /** @type {Promise<T>} */ (answer);
+}
+
+/** Drops the shared answers. The browser's cache still spares the transfer of those that hold. */
+export function forget() {
+  asked.clear();
+}
+
+/**
+ * Is like get, but always asks.
+ * @param {string} path
+ * @returns {Promise<unknown>}
+ */
+export async function ask(path) {
+  if (answers) {
+    if (path in answers) return answers[path];
+    throw new Error("This is not in the saved page. Run madtool web to see it.");
+  }
+  let response, body;
+  try {
+    response = await fetch(path, { cache: "no-cache", signal: AbortSignal.timeout(timeout) });
+    body = await response.text();
+  } catch (cause) {
+    throw new Unreachable("The server does not answer.", { cause });
+  }
+  if (!response.ok) throw new Error(body.trim() || `The server answered with status ${response.status}.`);
+  return JSON.parse(body);
+}

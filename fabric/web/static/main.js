@@ -1,0 +1,6 @@
+// Starts the page.
+
+import { show } from "./router.js";
+
+addEventListener("hashchange", show);
+show();
