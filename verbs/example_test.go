@@ -33,3 +33,31 @@ func Example() {
 	// hello
 	// cannot close PD 1: in use by QP 2, region 1
 }
+
+// A write puts bytes in the peer's memory, and its immediate data tells the peer
+// where. Here the QP is its own peer.
+func ExampleQP_PostWriteImmediate() {
+	adapter := must(verbs.Open(newDevice(new(memory.Network), 1)))
+	defer func() { check(adapter.Close()) }()
+	cq, pd := must(adapter.NewCQ(2, must(adapter.NewChannel()))), must(adapter.NewPD())
+	qp := must(pd.NewQP(verbs.QPConfig{SendCQ: cq, RecvCQ: cq, MaxSend: 1, MaxRecv: 1}))
+	check(qp.Connect(towards(1, qp)))
+
+	const offset = 40
+	source, target := must(pd.NewRegion(64)), must(pd.NewRegion(64, verbs.RemoteWrite))
+	check(qp.PostRecv(1, target, 0, 0))
+	check(qp.PostWriteImmediate(2, source, 0, copy(source.Bytes(), "hello"), target.Remote(offset), offset))
+	for range 2 {
+		done := must(cq.Wait(context.Background()))
+		check(done.Err())
+		if done.Op == verbs.OpRecvWrite {
+			fmt.Printf("%s\n", target.Bytes()[done.Immediate:][:done.Length])
+		}
+	}
+
+	check(qp.PostRead(3, source, 0, 5, target.Remote(offset)))
+	fmt.Println(must(cq.Wait(context.Background())).Err())
+	// Output:
+	// hello
+	// RDMA read 3 on QP 2: peer refused access: wrong key, range outside the region, or access that the region does not allow
+}

@@ -52,6 +52,10 @@ func TestMessagesDoNotAllocate(t *testing.T) {
 		{"send with immediate", true, func() error { return a.qp.PostSendImmediate(1, ours, 0, size, 7) }},
 		{"write with immediate", true, func() error { return a.qp.PostWriteImmediate(1, ours, 0, size, remote, 7) }},
 		{"write", false, func() error { return a.qp.PostWrite(1, ours, 0, size, remote) }},
+		{"list", false, func() error {
+			_, err := a.qp.Post(verbs.Transfer{Op: verbs.OpWrite, Region: ours, Length: size, Remote: remote})
+			return err
+		}},
 		{"read", false, func() error { return a.qp.PostRead(1, ours, 0, size, remote) }},
 	} {
 		// The average is rounded down, so a run has many messages and a rare allocation still shows.

@@ -26,6 +26,7 @@ type QP struct {
 	init       cm.InitAttrs
 	send, recv workQueue
 	pending    map[WorkID]posted // by token
+	requests   []Request         // kept between posts, so that they do not allocate
 	watch      chan struct{}     // closed to end a Watch
 }
 

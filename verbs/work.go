@@ -1,6 +1,8 @@
 package verbs
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,17 +28,24 @@ type posted struct {
 // completion. The QP must have been connected; if it has failed, the send is
 // flushed. Work that is refused with an error has no completion.
 func (qp *QP) PostSend(id WorkID, region *Region, offset, length int) error {
-	return qp.request("PostSend", region, Request{Work: Work{ID: id, Offset: offset, Length: length}, Op: OpSend})
+	return qp.postOne("PostSend", Transfer{ID: id, Op: OpSend, Region: region, Offset: offset, Length: length})
 }
 
-// request posts to the send queue for the method named call.
-func (qp *QP) request(call string, region *Region, request Request) error {
-	return qp.locked(func() error {
+func (qp *QP) postOne(call string, transfer Transfer) error {
+	_, err := qp.postTransfers(call, []Transfer{transfer})
+	return err
+}
+
+// postTransfers posts to the send queue for the method named call.
+func (qp *QP) postTransfers(call string, transfers []Transfer) (n int, err error) {
+	err = qp.locked(func() error {
 		if qp.state != StateRTS && qp.state != StateError {
 			return qp.wrongState(call, "Connect")
 		}
-		return qp.post(&qp.send, region, request)
+		n, err = qp.post(&qp.send, transfers)
+		return err
 	})
+	return n, err
 }
 
 // PostRecv offers length bytes of region from offset for one message, and
@@ -53,49 +62,64 @@ func (qp *QP) PostRecv(id WorkID, region *Region, offset, length int) error {
 		case StateError:
 			return qp.wrongState("PostRecv", "Reset")
 		}
-		return qp.post(&qp.recv, region, Request{Work: Work{ID: id, Offset: offset, Length: length}, Op: OpRecv})
+		_, err := qp.post(&qp.recv, []Transfer{{ID: id, Op: OpRecv, Region: region, Offset: offset, Length: length}})
+		return err
 	})
 }
 
-// post takes a request with the caller's ID, and gives it its token and region.
-func (qp *QP) post(queue *workQueue, region *Region, request Request) error {
-	work := posted{request.ID, request.Op, queue, region, request.Length}
-	qp.owner.lastToken++
-	token := qp.owner.lastToken
-	err := qp.admit(work, request.Offset)
-	if err == nil {
-		request.ID, request.Region = token, region.info.Handle
-		err = qp.submit(request)
+// post gives the device the transfers that can be admitted, and records those that it takes.
+func (qp *QP) post(queue *workQueue, transfers []Transfer) (int, error) {
+	var refusal error
+	qp.requests = qp.requests[:0]
+	for ahead, t := range transfers {
+		if refusal = qp.admit(queue, t, ahead); refusal != nil {
+			break
+		}
+		qp.owner.lastToken++
+		work := Work{qp.owner.lastToken, t.Region.info.Handle, t.Offset, t.Length}
+		qp.requests = append(qp.requests, Request{work, t.Op, t.Remote, t.Immediate, t.HasImmediate})
 	}
-	if err != nil {
-		return fmt.Errorf("post %v %d on %s: %w", work.op, work.id, qp.name, err)
+	n, err := qp.submit(qp.requests)
+	for i, t := range transfers[:n] {
+		token := qp.requests[i].ID
+		qp.pending[token] = posted{t.ID, t.Op, queue, t.Region, t.Length}
+		queue.used++
+		queue.cq.posters[token] = qp
+		t.Region.retain(&qp.resource)
 	}
-	qp.pending[token] = work
-	work.queue.used++
-	work.queue.cq.posters[token] = qp
-	work.region.retain(&qp.resource)
-	return nil
+	if n < len(transfers) {
+		return n, fmt.Errorf("post %v %d on %s: %w", transfers[n].Op, transfers[n].ID, qp.name, cmp.Or(err, refusal))
+	}
+	return n, nil
 }
 
-func (qp *QP) submit(request Request) error {
+func (qp *QP) submit(requests []Request) (int, error) {
 	device := qp.owner.device
-	switch {
-	case request.Op == OpRecv:
-		return device.PostRecv(qp.handle, request.Work)
-	case request.Op == OpSend && !request.HasImmediate:
-		return device.PostSend(qp.handle, request.Work)
+	if oneSided, ok := device.(OneSidedDevice); ok && len(requests) > 0 && requests[0].Op != OpRecv {
+		return oneSided.PostRequests(qp.handle, requests)
 	}
-	oneSided, ok := device.(OneSidedDevice)
-	if !ok {
-		return errNotOneSided
+	for i, request := range requests {
+		err := errNotOneSided
+		if request.Op == OpRecv {
+			err = device.PostRecv(qp.handle, request.Work)
+		} else if request.Op == OpSend && !request.HasImmediate {
+			err = device.PostSend(qp.handle, request.Work)
+		}
+		if err != nil {
+			return i, err
+		}
 	}
-	return oneSided.PostRequest(qp.handle, request)
+	return len(requests), nil
 }
 
-func (qp *QP) admit(work posted, offset int) error {
-	region, queue, cq := work.region, work.queue, work.queue.cq
+// admit says why work cannot follow the given number that are about to be posted.
+func (qp *QP) admit(queue *workQueue, work Transfer, ahead int) error {
+	region, offset, cq := work.Region, work.Offset, queue.cq
+	if queue == &qp.send && work.Op != OpSend && work.Op != OpWrite && (work.Op != OpRead || work.HasImmediate) {
+		return errors.New("a transfer is a send, a write, or a read without immediate data")
+	}
 	if region == nil {
-		return fmt.Errorf("no region for its %d bytes", work.length)
+		return fmt.Errorf("no region for its %d bytes", work.Length)
 	}
 	if err := region.usableIn(qp.owner); err != nil {
 		return err
@@ -103,13 +127,13 @@ func (qp *QP) admit(work posted, offset int) error {
 	switch size := len(region.info.Bytes); {
 	case region.pd != qp.pd:
 		return fmt.Errorf("%s is in %s, but the QP is in %s", region.name, region.pd.name, qp.pd.name)
-	case offset < 0 || work.length < 0 || work.length > size-offset:
-		return fmt.Errorf("%d bytes at offset %d are outside the %d of %s", work.length, offset, size, region.name)
-	case work.length > maxCount:
-		return fmt.Errorf("%d bytes are over a message's limit of %d", work.length, maxCount)
-	case queue.used == queue.depth:
+	case offset < 0 || work.Length < 0 || work.Length > size-offset:
+		return fmt.Errorf("%d bytes at offset %d are outside the %d of %s", work.Length, offset, size, region.name)
+	case work.Length > maxCount:
+		return fmt.Errorf("%d bytes are over a message's limit of %d", work.Length, maxCount)
+	case queue.used+ahead == queue.depth:
 		return fmt.Errorf("%w: its depth is %d", ErrQueueFull, queue.depth)
-	case len(cq.posters)+cq.ready.Len() == cq.size:
+	case len(cq.posters)+cq.ready.Len()+ahead == cq.size:
 		return fmt.Errorf("%w: all %d entries of %s are spoken for", ErrQueueFull, cq.size, cq.name)
 	}
 	return nil

@@ -39,9 +39,11 @@ for run in $(seq %d); do
 	perftest polling ib_send_bw
 	ours send
 	perftest sleeping ib_send_bw -e
-	n=5000
+	n=4992 # perftest's 5,000, in whole lists
 	perftest writing ib_write_bw
 	ours write -write
+	perftest listing ib_write_bw -l 16
+	ours list -write -l 16
 done
 `
 
@@ -71,6 +73,9 @@ func BenchmarkVerbs(b *testing.B) {
 	alone("", replay("send"), allocations)
 	compare("RDMA writes of 64 KiB (`ib_write_bw`)", replay("writing"), replay("write"), mebibytesPerSecond)
 	alone("", replay("write"), allocations)
+	compare("The same, 16 to a call (`ib_write_bw`)", replay("writing"), replay("list"), mebibytesPerSecond)
+	compare("The same (`ib_write_bw -l 16`)", replay("listing"), replay("list"), mebibytesPerSecond)
+	alone("", replay("list"), allocations)
 }
 
 func buildBandwidth(b *testing.B) string {

@@ -35,6 +35,7 @@ type device struct {
 	qps      table[verbs.QPHandle, *C.struct_ibv_qp]
 	// cqHandles names the CQ of an event.
 	cqHandles map[*C.struct_ibv_cq]verbs.CQHandle
+	list      *requestList
 }
 
 var errClosed = fmt.Errorf("the device is closed: %w", syscall.EBADF)
@@ -56,7 +57,7 @@ func open(name string) (verbs.Device, error) {
 		if context == nil {
 			return nil, failure("ibv_open_device", errno)
 		}
-		return &device{context: context, cqHandles: map[*C.struct_ibv_cq]verbs.CQHandle{}}, nil
+		return &device{context: context, cqHandles: map[*C.struct_ibv_cq]verbs.CQHandle{}, list: new(requestList)}, nil
 	}
 	slices.Sort(others)
 	return nil, fmt.Errorf("%w; libibverbs finds %s", syscall.ENODEV, cmp.Or(strings.Join(others, ", "), "none"))

@@ -145,10 +145,19 @@ func (d *device) QPState(handle verbs.QPHandle) (state verbs.State, err error) {
 }
 
 func (d *device) PostSend(handle verbs.QPHandle, work verbs.Work) error {
-	return d.PostRequest(handle, verbs.Request{Work: work, Op: verbs.OpSend})
+	return d.post(handle, verbs.Request{Work: work, Op: verbs.OpSend})
 }
 
-func (d *device) PostRequest(handle verbs.QPHandle, request verbs.Request) error {
+func (d *device) PostRequests(handle verbs.QPHandle, requests []verbs.Request) (int, error) {
+	for i, request := range requests {
+		if err := d.post(handle, request); err != nil {
+			return i, err
+		}
+	}
+	return len(requests), nil
+}
+
+func (d *device) post(handle verbs.QPHandle, request verbs.Request) error {
 	if request.Op != verbs.OpSend && request.Op != verbs.OpWrite && (request.Op != verbs.OpRead || request.HasImmediate) {
 		return syscall.EINVAL
 	}

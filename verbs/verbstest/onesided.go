@@ -122,6 +122,43 @@ func immediateNeedsReceive(b *bench) {
 	equal(b, b.next(y.cq).Immediate, 7)
 }
 
+// postMany posts a long list, which the queue has no room for the end of.
+func postMany(b *bench) {
+	b.needOneSided()
+	const room = 100
+	cq, y, target := b.newCQ(2*room), b.newEnd(), b.target()
+	qp, err := b.pd.NewQP(verbs.QPConfig{SendCQ: cq, RecvCQ: cq, MaxSend: room, MaxRecv: 1})
+	b.ok(err)
+	x := end{qp, cq, b.target()}
+	b.connect(x, y)
+	ours, theirs := fill(x.region, 1), fill(target, 100)
+	var list []verbs.Transfer
+	for i := range room + 2 {
+		op := []verbs.Op{verbs.OpWrite, verbs.OpRead}[i%2]
+		list = append(list, verbs.Transfer{ID: verbs.WorkID(i), Op: op, Region: x.region, Offset: i, Length: 1, Remote: target.Remote(i)})
+	}
+	n, err := x.Post(list...)
+	b.is(err, verbs.ErrQueueFull)
+	equal(b, n, room)
+	for i, transfer := range list[:n] {
+		b.expect(x, transfer.Op, transfer.ID, verbs.StatusSuccess, 1)
+		if transfer.Op == verbs.OpWrite {
+			theirs[i] = ours[i]
+		} else {
+			ours[i] = theirs[i]
+		}
+	}
+	b.holds(x.region, ours)
+	b.holds(target, theirs)
+
+	list[1].Op = verbs.OpRecv
+	if n, err := x.Post(list[:3]...); n != 1 || err == nil {
+		b.Fatalf("posted %d with error %v, want to stop at the receive", n, err)
+	}
+	b.expect(x, verbs.OpWrite, 0, verbs.StatusSuccess, 1)
+	b.expectNothing(cq)
+}
+
 func accessRefused(b *bench) {
 	b.needOneSided()
 	const length = 2000 // two packets, of which the first may be in range

@@ -40,6 +40,7 @@ func Run(t *testing.T, newRig func(t *testing.T) Rig) {
 		{"ReadsWithDefaultDepth", readsWithDefaultDepth},
 		{"ImmediateData", immediateData},
 		{"ImmediateNeedsReceive", immediateNeedsReceive},
+		{"PostMany", postMany},
 		{"AccessRefused", accessRefused},
 		{"CloseWithOneSidedWork", closeWithOneSidedWork},
 		{"Flush", flush},

@@ -3,7 +3,7 @@
 // Bandwidth does with package verbs what ib_send_bw and ib_write_bw do, in the
 // lab's guest. It starts a second copy of itself as the server.
 //
-//	bandwidth [-write] [-n MESSAGES]
+//	bandwidth [-write] [-n MESSAGES] [-l LIST]
 //
 // It prints MiB/s, and how often both processes allocated during the second half.
 package main
@@ -17,7 +17,10 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"time"
+
+	"github.com/madstack/madstack/verbs"
 )
 
 // These are perftest's defaults.
@@ -26,6 +29,7 @@ const size, sendDepth, recvDepth = 64 << 10, 128, 512
 var (
 	write    = flag.Bool("write", false, "use RDMA writes in place of sends")
 	messages = flag.Int("n", 1000, "how many messages to move")
+	list     = flag.Int("l", 1, "how many messages to post in one call, which must divide -n and 128")
 	server   = flag.Bool("server", false, "be the server, on standard input and output")
 )
 
@@ -51,17 +55,19 @@ func measure(ctx context.Context) {
 	var peer address
 	check(in.Decode(&peer))
 	e.connect(peer)
-	post := func() { check(e.qp.PostSend(0, e.region, 0, size)) }
+	transfer := verbs.Transfer{Op: verbs.OpSend, Region: e.region, Length: size}
 	if *write {
-		post = func() { check(e.qp.PostWrite(0, e.region, 0, size, peer.Buffer)) }
+		transfer.Op, transfer.Remote = verbs.OpWrite, peer.Buffer
 	}
+	transfers := slices.Repeat([]verbs.Transfer{transfer}, *list)
+	post := func() { must(e.qp.Post(transfers...)) }
 
 	start := time.Now()
 	posted := min(sendDepth, *messages)
-	for range posted {
+	for range posted / *list {
 		post()
 	}
-	ours := e.complete(ctx, posted, post)
+	ours := e.complete(ctx, posted, *list, post)
 	elapsed := time.Since(start)
 
 	var theirs uint64
@@ -86,7 +92,7 @@ func serve(ctx context.Context) {
 	check(out.Encode(e.address()))
 	var allocated uint64
 	if !*write {
-		allocated = e.complete(ctx, posted, post)
+		allocated = e.complete(ctx, posted, 1, post)
 	}
 	var finished bool
 	check(in.Decode(&finished))
@@ -98,8 +104,8 @@ func serve(ctx context.Context) {
 }
 
 // complete waits for every message, and calls post whenever there is room for
-// one more. It returns the number of allocations during the second half.
-func (e *end) complete(ctx context.Context, posted int, post func()) uint64 {
+// each more. It returns the number of allocations during the second half.
+func (e *end) complete(ctx context.Context, posted, each int, post func()) uint64 {
 	var half, last runtime.MemStats
 	for n := range *messages {
 		if n == *messages/2 {
@@ -110,9 +116,9 @@ func (e *end) complete(ctx context.Context, posted int, post func()) uint64 {
 		if completion.Length != size {
 			log.Fatalf("a %v moved %d bytes", completion.Op, completion.Length)
 		}
-		if posted < *messages {
+		if posted < *messages && (n+1)%each == 0 {
 			post()
-			posted++
+			posted += each
 		}
 	}
 	runtime.ReadMemStats(&last)
