@@ -59,8 +59,9 @@ func TestEveryAttributeOfASimulatedSwitch(t *testing.T) {
 		const key = 0xfeed
 		must(t, subnet.SetMKey(leafName, key, sim.ProtectReads))
 		client := qp0.NewClient(service, qp0.Config{MKey: key})
-		absent := []mad.AttrID{wire.AttrNotice, wire.AttrRandomFT, wire.AttrVendorDiag, wire.AttrPortInfoExtended, wire.AttrSMInfo}
-		modifiers := map[mad.AttrID]uint32{wire.AttrPortInfo: 1, wire.AttrSLToVLTable: 0x0102, wire.AttrVLArbTable: 0x10001}
+		absent := []mad.AttrID{wire.AttrNotice, wire.AttrRandomFT, wire.AttrVendorDiag, wire.AttrSMInfo}
+		unsettable := []mad.AttrID{wire.AttrNodeInfo, wire.AttrNodeDescription, wire.AttrPortInfoExtended}
+		modifiers := map[mad.AttrID]uint32{wire.AttrPortInfo: 1, wire.AttrPortInfoExtended: 1, wire.AttrSLToVLTable: 0x0102, wire.AttrVLArbTable: 0x10001}
 		for _, d := range smpAttributes() {
 			for _, target := range []qp0.Target{leafByLID, leafByPath} {
 				attribute, raw := d.New(), qp0.Raw{ID: d.ID}
@@ -79,7 +80,7 @@ func TestEveryAttributeOfASimulatedSwitch(t *testing.T) {
 					info.State, info.PhysState = mad.PortNoChange, 0
 				}
 				err = client.Set(t.Context(), target, attribute, modifiers[d.ID])
-				if readOnly := d.ID == wire.AttrNodeInfo || d.ID == wire.AttrNodeDescription; readOnly != (err != nil) {
+				if readOnly := slices.Contains(unsettable, d.ID); readOnly != (err != nil) {
 					t.Errorf("Set of %s at %v: %v", d.Name, target, err)
 				} else if !bytes.HasPrefix(raw.Data[:], encode(attribute)) {
 					t.Errorf("Set of %s at %v changed it to %+v", d.Name, target, attribute)
