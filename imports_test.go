@@ -74,7 +74,11 @@ func TestImportsFollowTheArchitecture(t *testing.T) {
 			t.Errorf("docs/architecture.md lists %s, which does not exist", dir)
 		}
 	}
-	soleImporters := map[string]string{"github.com/google/gopacket": "capture", "github.com/prometheus": "metrics", "C": "verbs/ibverbs"}
+	soleImporters := map[string]string{
+		"github.com/google/gopacket": "capture", "C": "verbs/ibverbs",
+		"github.com/prometheus/client_golang": "metrics", "github.com/prometheus/client_model": "metrics", "github.com/prometheus/common": "metrics",
+		"github.com/prometheus/exporter-toolkit": "cmd/madtool/internal/cli",
+	}
 	for dir, p := range packages {
 		for _, imported := range p.Imports {
 			for prefix, importer := range soleImporters {

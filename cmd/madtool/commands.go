@@ -32,6 +32,7 @@ func rootCommand(a *cli.App) *cobra.Command {
 		fabriccmd.Snapshot(a),
 		fabriccmd.Top(a),
 		fabriccmd.Trace(a),
+		fabriccmd.Web(a),
 		sacmd.Bench(a),
 		sacmd.SA(a),
 		sacmd.Saquery(a),

@@ -59,7 +59,7 @@ var beyondTopologyFiles = []string{
 var needAFabric = []string{
 	"sm", "sim --listen unused", "exporter", "ports", "bench paths", "counters --reset",
 	"link disable leaf04/7", "link enable leaf04/7", "link reset leaf04/7", "link set leaf04/7 --width 2x",
-	"sa join ff15::1", "sa leave ff15::1", "sa register 1 a", "sa unregister 1", "sa watch",
+	"sa join ff15::1", "sa leave ff15::1", "sa register 1 a", "sa unregister 1", "sa watch", "web --state-dir unused",
 }
 
 // needTwoReadings has lines that must print the same live and --from a snapshot with an interval.

@@ -15,10 +15,15 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-const serverAnnotation = "server"
+const serverAnnotation, takesFrom = "server", "takes --from"
 
 // MarkServer says that cmd runs until a signal, which is therefore no failure, and that it takes no --from.
 func MarkServer(cmd *cobra.Command) { cmd.Annotations = map[string]string{serverAnnotation: "true"} }
+
+// MarkFileServer is [MarkServer] for a command that can serve the file of --from.
+func MarkFileServer(cmd *cobra.Command) {
+	cmd.Annotations = map[string]string{serverAnnotation: takesFrom}
+}
 
 // An App is one run of madtool. Each command is a function that takes it and returns a
 // *cobra.Command, which reaches the fabric by [App.WithTarget] and prints by [PrintRows].
@@ -61,7 +66,7 @@ Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), a.Options.resolve(cmd.Flags()))
 			serves := cmd.Annotations[serverAnnotation] != ""
-			if serves && err == nil {
+			if serves && cmd.Annotations[serverAnnotation] != takesFrom && err == nil {
 				err = a.RefuseFrom(cmd.Name() + " is a server")
 			}
 			a.started = err == nil

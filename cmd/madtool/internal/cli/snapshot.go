@@ -36,21 +36,29 @@ func (a *App) SnapshotOf(ctx context.Context, t *Target, config collect.Config) 
 		a.noteLacking(t.Saved, config)
 		return collect.Cut(t.Saved, config)
 	}
-	o := &a.Options
-	config.Names, config.MKey, config.SMKey, config.Window = t.Names, o.MKey, o.SMKey, o.Window
 	bar := a.StartProgress("MADs")
 	defer bar.Stop()
 	config.Progress = bar.Set
 	config.OnSweep = func(cause error) { a.Notef("sweeping the whole fabric: %v", cause) }
-	s, err := collect.Fabric(ctx, t.Service, config)
+	s, err := a.Collect(ctx, t, config)
 	if s == nil {
 		return nil, err
 	}
-	s.Simulated = o.Simulated()
 	if s.Source == snapshot.FromSA {
 		a.Notef("this port has no QP0, so the topology is what the SA knows")
 	}
 	a.NoteSimulated(config.Parts)
+	return s, err
+}
+
+// Collect reads a live target with the names, keys and window of the options, and prints nothing.
+func (a *App) Collect(ctx context.Context, t *Target, config collect.Config) (*snapshot.Snapshot, error) {
+	o := &a.Options
+	config.Names, config.MKey, config.SMKey, config.Window = t.Names, o.MKey, o.SMKey, o.Window
+	s, err := collect.Fabric(ctx, t.Service, config)
+	if s != nil {
+		s.Simulated = o.Simulated()
+	}
 	return s, err
 }
 

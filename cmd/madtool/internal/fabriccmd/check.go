@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,13 +21,14 @@ type checkOptions struct {
 	against, plan, policy string
 	failOn                analysis.Severity
 	choseFailOn           bool
+	format                checkFormat
 	read                  collect.Config
 	judge                 analysis.Config
 }
 
 // Check returns the command check.
 func Check(a *cli.App) *cobra.Command {
-	var o checkOptions
+	o := checkOptions{format: checkFormat{Format: &a.Options.Format}}
 	cmd := &cobra.Command{
 		Use:   "check [NODES...]",
 		Short: "Find what is wrong with the fabric",
@@ -42,7 +44,8 @@ the status is 3, unless --fail-on is given.`,
   madtool check --interval 30s         # only errors that are still growing
   madtool check --cables               # also cables that are dying, with their serials
   madtool check --against saved.topo   # also missing, new and moved cables
-  madtool check --policy site.policy   # thresholds, and findings that are known`,
+  madtool check --policy site.policy   # thresholds, and findings that are known
+  madtool check -o html >ticket.html   # the findings and a map, as one file`,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			if o.read.Interval < 0 {
 				return cli.Usagef("--interval is %v, want a positive time", o.read.Interval)
@@ -62,16 +65,24 @@ the status is 3, unless --fail-on is given.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.against, "against", "", "expect the cabling in this snapshot or topology `FILE`")
-	flags.StringVar(&o.plan, "plan", "", "expect the cabling that this CSV or topology `FILE` gives by name")
-	flags.StringVar(&o.policy, "policy", "", "take thresholds and accepted findings from this `FILE`")
+	o.registerFiles(cmd)
+	flags.VarP(&o.format, "format", "o", "print in this `FORMAT`: "+strings.Join(checkFormats(), ", "))
 	flags.BoolVar(&o.judge.Routes, "routes", false, "also read the forwarding tables, and follow the route of every pair")
 	flags.BoolVar(&o.judge.Cables, "cables", false, "also judge the modules, bit error rates, fans and firmware of NVIDIA's devices")
 	flags.TextVar(&o.failOn, "fail-on", analysis.Warning, "exit with status 3 from this `SEVERITY` up: error, warning or note")
 	flags.DurationVar(&o.read.Interval, "interval", 0, "watch the error counters for this `TIME`, and report only their growth")
+	cli.CompleteFlag(cmd, "format", cobra.FixedCompletions(checkFormats(), cobra.ShellCompDirectiveNoFileComp))
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
 	cli.CompleteFlag(cmd, "fail-on", cobra.FixedCompletions([]string{"error", "warning", "note"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+// registerFiles adds the flags that say what to expect of the fabric.
+func (o *checkOptions) registerFiles(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.against, "against", "", "expect the cabling in this snapshot or topology `FILE`")
+	flags.StringVar(&o.plan, "plan", "", "expect the cabling that this CSV or topology `FILE` gives by name")
+	flags.StringVar(&o.policy, "policy", "", "take thresholds and accepted findings from this `FILE`")
 }
 
 // readFiles comes before the fabric is touched, so that a mistake in one costs no sweep.
@@ -114,16 +125,7 @@ func (o *checkOptions) check(ctx context.Context, a *cli.App) error {
 			o.judge.Against.SetNames(t.Names)
 		}
 		report := analysis.Check(s, o.judge)
-		if _, err := cli.PrintRows(a, findingLayout(), func(yield func(analysis.Finding, error) bool) {
-			for _, f := range report.Findings {
-				if !yield(f, nil) {
-					return
-				}
-			}
-			if readErr != nil {
-				yield(analysis.Finding{}, readErr)
-			}
-		}); err != nil && !errors.Is(err, cli.ErrClosedPipe) { // the verdict stands, whoever reads the list
+		if err := o.print(a, s, report, readErr); err != nil && !errors.Is(err, cli.ErrClosedPipe) { // the verdict stands, whoever reads the list
 			return err
 		}
 		if readErr != nil {
@@ -131,4 +133,21 @@ func (o *checkOptions) check(ctx context.Context, a *cli.App) error {
 		}
 		return o.summarize(a, s, report)
 	})
+}
+
+func (o *checkOptions) print(a *cli.App, s *snapshot.Snapshot, report analysis.Report, readErr error) error {
+	if o.format.html {
+		return o.writePage(a, s, report, readErr)
+	}
+	_, err := cli.PrintRows(a, findingLayout(), func(yield func(analysis.Finding, error) bool) {
+		for _, f := range report.Findings {
+			if !yield(f, nil) {
+				return
+			}
+		}
+		if readErr != nil {
+			yield(analysis.Finding{}, readErr)
+		}
+	})
+	return err
 }

@@ -53,7 +53,7 @@ func portColumns[R any](prefix string, end func(R) *snapshot.Port) (columns []ou
 
 // summarize says what to do, what was left out and what the verdict is. It returns the error that sets the exit status.
 func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analysis.Report) error {
-	if a.Options.Format == output.Table {
+	if o.format.isTable() {
 		noteAdvice(a, report.Findings)
 	}
 	for _, stale := range report.Stale {
@@ -82,7 +82,7 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 	case len(report.Findings) == 0 && s.Source == snapshot.FromNodes && s.Parts.Has(o.read.Parts):
 		verdict = "healthy: " + verdict
 	}
-	if a.Options.Format != output.Table || len(report.Findings) > 0 {
+	if !o.format.isTable() || len(report.Findings) > 0 {
 		a.Notef("%s", verdict)
 		return nil
 	}
