@@ -4,30 +4,22 @@ import (
 	"bufio"
 	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/httpserve"
 	"github.com/madstack/madstack/mad"
 )
 
-const (
-	maxScrapes    = 16 // at once; each holds a sweep's results and a compressor
-	readTimeout   = 10 * time.Second
-	writeTimeout  = time.Minute
-	idleTimeout   = 5 * time.Minute
-	shutdownGrace = 2 * time.Second
-)
+// maxScrapes bounds the scrapes at once, as each holds a sweep's results and a compressor.
+const maxScrapes = 16
 
 // NewHandler returns a handler that answers a scrape with the metrics of [NewCollector].
 func NewHandler(service *mad.Service) http.Handler {
@@ -40,22 +32,7 @@ func NewHandler(service *mad.Service) http.Handler {
 // slow clients. When ctx ends it gives running scrapes two seconds to finish,
 // and returns nil.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", handler)
-	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
-	server := &http.Server{Handler: mux, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout}
-	defer server.Close()
-	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(listener) }()
-	select {
-	case err := <-stopped:
-		return fmt.Errorf("serve metrics: %w", err)
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	_ = server.Shutdown(grace) // Close cuts off whoever is left
-	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+	if err := httpserve.Run(ctx, httpserve.Metrics(handler), func(server *http.Server) error { return server.Serve(listener) }); err != nil {
 		return fmt.Errorf("serve metrics: %w", err)
 	}
 	return nil
@@ -102,7 +79,7 @@ func (s *sweep) serve(w http.ResponseWriter, r *http.Request, scrapes chan struc
 	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
 	w.Header().Set("Vary", "Accept-Encoding")
 	var body io.Writer = w
-	if acceptsGzip(r) {
+	if httpserve.AcceptsGzip(r) {
 		w.Header().Set("Content-Encoding", "gzip")
 		compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 		defer compressor.Close()
@@ -116,14 +93,4 @@ func (s *sweep) serve(w http.ResponseWriter, r *http.Request, scrapes chan struc
 	if writeLinks(out, s.ends) == nil {
 		_ = out.Flush()
 	}
-}
-
-func acceptsGzip(r *http.Request) bool {
-	for offer := range strings.SplitSeq(r.Header.Get("Accept-Encoding"), ",") {
-		if coding, weight, _ := strings.Cut(strings.ReplaceAll(offer, " ", ""), ";q="); coding == "gzip" {
-			q, err := strconv.ParseFloat(weight, 64)
-			return err != nil || q > 0
-		}
-	}
-	return false
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/fabric/sm/opensm"
+	"github.com/madstack/madstack/internal/httpserve"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/metrics"
@@ -89,14 +90,14 @@ func (r *smRun) start(ctx context.Context, a *cli.App) (err error) {
 	if r.metricsAddress == "" {
 		return a.WithTarget(ctx, func(t *cli.Target) error { return r.manage(ctx, t.Service) })
 	}
-	listener, err := listenForScrapes("--metrics", r.metricsAddress)
+	server, err := a.Listen("--metrics", cli.HTTPOptions{Address: r.metricsAddress})
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
+	defer server.Close()
 	return a.WithTarget(ctx, func(t *cli.Target) error {
-		r.log.InfoContext(ctx, "serving metrics", "url", metricsURL(listener))
-		return whileServing(ctx, listener, metrics.NewHandler(t.Service), func(ctx context.Context) error {
+		r.log.InfoContext(ctx, "serving metrics", "url", server.URL+"/metrics")
+		return server.Serve(ctx, httpserve.Metrics(metrics.NewHandler(t.Service)), func(ctx context.Context) error {
 			return r.manage(ctx, t.Service)
 		})
 	})
