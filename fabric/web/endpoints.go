@@ -14,6 +14,10 @@ type endpoint func(v *view, query url.Values) (any, error)
 var endpoints = map[string]endpoint{
 	"overview": (*view).overview,
 	"search":   (*view).search,
+	"switch":   (*view).frontPanel,
+	"host":     (*view).host,
+	"cable":    (*view).cable,
+	"route":    (*view).route,
 }
 
 func (v *view) encode(name string, query url.Values) ([]byte, error) {

@@ -1,6 +1,10 @@
 // Which module draws what.
 
+import * as cable from "./cable.js";
+import * as host from "./host.js";
 import * as overview from "./overview.js";
+import * as route from "./route.js";
+import * as frontPanel from "./switch.js";
 
 /**
  * Draws a view. It is called on each navigation and for each new reading of the fabric.
@@ -14,6 +18,10 @@ import * as overview from "./overview.js";
  */
 export const views = new Map([
   ["", overview.render],
+  ["switch", frontPanel.render],
+  ["host", host.render],
+  ["cable", cable.render],
+  ["route", route.render],
   ["group", overview.render],
 ]);
 

@@ -1,0 +1,244 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/hosts"
+	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/traffic"
+)
+
+const (
+	// maxRoutePorts bounds the work of one request, and the size of its answer.
+	maxRoutePorts = 8192
+	// maxMatrixPorts is the most ports that each of two hosts may have for a table of their pairs.
+	maxMatrixPorts = 32
+	// maxRouteRows bounds each list of links or faults.
+	maxRouteRows = 8
+)
+
+// routeView has the static routes between two hosts, or among the hosts of a job.
+type routeView struct {
+	Hosts     string `json:"hosts"` // a hostlist
+	HostCount int    `json:"hostCount"`
+	Ports     int    `json:"ports"`
+	// Absent is a hostlist of the names that the fabric lacks. No route reaches them.
+	Absent string `json:"absent,omitzero"`
+	// Switches counts the switches that were named. They are no ends of routes.
+	Switches  int  `json:"switches,omitzero"`
+	Simulated bool `json:"simulated,omitzero"`
+	// TablesRead is given if the tables are older than the rest, and Stale if the fabric has changed since.
+	TablesRead time.Time `json:"tablesRead,omitzero"`
+	Stale      bool      `json:"stale,omitzero"`
+
+	Pairs       int `json:"pairs"`
+	Unreachable int `json:"unreachable"`
+	Unread      int `json:"unread"`
+	MaxHops     int `json:"maxHops"`
+
+	// Nodes and Cables are all that the routes cross.
+	Nodes  []routeNode  `json:"nodes"`
+	Cables []routeCable `json:"cables"`
+
+	Weakest    *weakLink    `json:"weakest,omitzero"`
+	Busiest    []routeLink  `json:"busiest"`
+	Faults     []routeFault `json:"faults"`
+	MoreFaults int          `json:"moreFaults,omitzero"`
+	Findings   []finding    `json:"findings"`
+	// MoreFindings counts the findings on these hosts and cables that Findings has no room for.
+	MoreFindings int `json:"moreFindings,omitzero"`
+
+	// Only two hosts have a Matrix, and the Paths there and back of its worst pair.
+	Matrix *routeMatrix `json:"matrix,omitzero"`
+	Paths  []routePath  `json:"paths,omitzero"`
+}
+
+type routeNode struct {
+	nodeRef
+	Tier int `json:"tier"`
+}
+
+// A routeCable joins two places in routeView.Nodes. Its figures are of the direction that has more.
+type routeCable struct {
+	From     int               `json:"from"`
+	FromPort uint8             `json:"fromPort"`
+	To       int               `json:"to"`
+	ToPort   uint8             `json:"toPort"`
+	Pairs    int               `json:"pairs"`
+	Share    *float32          `json:"share,omitzero"`
+	Severity analysis.Severity `json:"severity,omitzero"`
+}
+
+// A routeLink is one direction of a cable, and the count of pairs whose routes take it.
+type routeLink struct {
+	link
+	Pairs int `json:"pairs"`
+}
+
+// A routeFault is one cause of unreachable pairs, with one of them.
+type routeFault struct {
+	From  *portRef `json:"from"`
+	To    *portRef `json:"to"`
+	Pairs int      `json:"pairs"`
+	Why   string   `json:"why"`
+}
+
+// routes is what was found by following the tables.
+type routes struct {
+	pairs, unreachable, unread, maxHops int
+	// leaving counts the pairs by each port that they leave. Each of those has a peer.
+	leaving map[*snapshot.Port]int
+	faults  []analysis.RouteFault
+}
+
+func (v *view) route(query url.Values) (any, error) {
+	out := routeView{
+		Simulated: v.snapshot.Simulated, TablesRead: v.earlier(v.state.TablesRead), Stale: v.state.TablesStale,
+		Faults: []routeFault{}, Busiest: []routeLink{},
+	}
+	ends, err := v.routeEnds(query.Get("hosts"), &out)
+	if err != nil {
+		return nil, err
+	}
+	ports := slices.Concat(ends...)
+	switch {
+	case len(ports) > maxRoutePorts:
+		return nil, fmt.Errorf(`these hosts have %d ports, and the page follows the routes of at most %d: "madtool routes" takes any number`, len(ports), maxRoutePorts)
+	case len(ports) == 0, len(ports) == 1 && out.Absent == "":
+		return nil, errors.New("a route needs two hosts or adapters")
+	}
+	if len(ends) == 1 && len(ports) == 2 { // two adapters of one host
+		ends = [][]*snapshot.Port{ports[:1], ports[1:]}
+	}
+
+	var r routes
+	var pairs []pairRoute
+	if len(ends) == 2 && max(len(ends[0]), len(ends[1])) <= maxMatrixPorts {
+		pairs = followPairs(v.snapshot, ends[0], ends[1])
+		r = sumPairs(pairs)
+	} else {
+		r = auditRoutes(v.snapshot, ports)
+	}
+	out.Ports, out.Pairs, out.Unreachable, out.Unread, out.MaxHops = len(ports), r.pairs, r.unreachable, r.unread, r.maxHops
+
+	used := slices.SortedFunc(maps.Keys(r.leaving), (*snapshot.Port).Compare)
+	out.Nodes, out.Cables = v.routeGraph(ports, used, r.leaving)
+	weakest, why := v.weakest(used, r.leaving)
+	if weakest != nil {
+		out.Weakest = &weakLink{routeLink{v.link(weakest), r.leaving[weakest]}, why}
+	}
+	for _, l := range traffic.Worst(traffic.Loads(used), maxRouteRows) {
+		if _, err := l.Gbps(); err == nil {
+			out.Busiest = append(out.Busiest, routeLink{v.link(l.Port), r.leaving[l.Port]})
+		}
+	}
+	slices.SortStableFunc(r.faults, func(a, b analysis.RouteFault) int { return cmp.Compare(b.Pairs, a.Pairs) })
+	for _, f := range r.faults[:min(len(r.faults), maxRouteRows)] {
+		out.Faults = append(out.Faults, routeFault{v.portRef(f.From), v.portRef(f.To), f.Pairs, f.Err.Error()})
+	}
+	found := v.findingsAt(slices.Concat(ports, used)...)
+	out.Findings = v.findings(found[:min(len(found), maxRouteRows)])
+	out.MoreFaults, out.MoreFindings = len(r.faults)-len(out.Faults), len(found)-len(out.Findings)
+	if pairs != nil {
+		out.Matrix, out.Paths = v.matrix(ends[0], ends[1], pairs), v.paths(pairs, weakest)
+	}
+	return out, nil
+}
+
+// routeEnds returns the adapters' ports that some names mean, host by host. It tells out what else they mean.
+func (v *view) routeEnds(names string, out *routeView) (ends [][]*snapshot.Port, err error) {
+	matches, err := v.resolver.Resolve(strings.TrimSpace(names))
+	// A host that has died is in no snapshot, and a job that lists it needs to hear of it.
+	if missing := (*hosts.NotFoundError)(nil); errors.As(err, &missing) {
+		if out.Absent = hosts.Fold(missing.Names); len(matches) == 0 {
+			return nil, notFoundf("%v", err)
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	var owners []string
+	places, seen := map[*snapshot.Node]int{}, map[*snapshot.Port]bool{}
+	for _, m := range matches {
+		if m.Node.IsSwitch() || hosts.IsAggregationNode(m.Node) {
+			out.Switches++
+			continue
+		}
+		first, owner := m.Node, m.Node.Info.NodeGUID.String()
+		if h := v.layout.HostOf(m.Node); h != nil {
+			first, owner = h.Adapters[0], h.Name
+		}
+		place, known := places[first]
+		if !known {
+			place = len(ends)
+			places[first], ends, owners = place, append(ends, nil), append(owners, owner)
+		}
+		for _, p := range m.EndPorts() {
+			if p = p.FirstPlane(); !seen[p] {
+				seen[p], ends[place] = true, append(ends[place], p)
+			}
+		}
+	}
+	out.Hosts, out.HostCount = hosts.Fold(owners), len(owners)
+	return ends, nil
+}
+
+// auditRoutes follows the routes among any number of ports, in a time that grows with the tables and not the pairs.
+func auditRoutes(s *snapshot.Snapshot, ports []*snapshot.Port) routes {
+	audit := analysis.AuditRoutes(s, analysis.AuditConfig{Among: ports})
+	r := routes{audit.Pairs, audit.Unreachable, audit.Unread, audit.MaxHops, map[*snapshot.Port]int{}, audit.Faults}
+	for _, l := range audit.Loads {
+		if l.Pairs > 0 {
+			r.leaving[l.Port] = l.Pairs
+		}
+	}
+	for _, p := range ports {
+		if p.Peer != nil {
+			r.leaving[p], r.leaving[p.Peer] = len(ports)-1, len(ports)-1
+		}
+	}
+	return r
+}
+
+func (v *view) routeGraph(ends, used []*snapshot.Port, leaving map[*snapshot.Port]int) ([]routeNode, []routeCable) {
+	nodes, cables, places := []routeNode{}, []routeCable{}, map[*snapshot.Node]int{}
+	place := func(n *snapshot.Node) int {
+		if _, known := places[n]; !known {
+			places[n], nodes = len(nodes), append(nodes, routeNode{v.nodeRef(n), v.layout.Tier(n)})
+		}
+		return places[n]
+	}
+	for _, p := range ends {
+		place(p.Node)
+	}
+	for _, p := range used {
+		if _, both := leaving[p.Peer]; both && p.Peer.Compare(p) < 0 {
+			continue
+		}
+		c := routeCable{place(p.Node), p.Number, place(p.Peer.Node), p.Peer.Number, max(leaving[p], leaving[p.Peer]), nil, v.cableSeverity(p)}
+		for _, end := range [...]*snapshot.Port{p, p.Peer} {
+			share, err := traffic.Load{Port: end}.Share()
+			if short := float32(share); err == nil && leaving[end] > 0 && (c.Share == nil || short > *c.Share) {
+				c.Share = &short
+			}
+		}
+		cables = append(cables, c)
+	}
+	return nodes, cables
+}
+
+// findingsAt returns the places of the findings at some ports, the gravest first.
+func (v *view) findingsAt(ports ...*snapshot.Port) (places []int) {
+	for _, p := range ports {
+		places = append(places, v.byPort[p]...)
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}

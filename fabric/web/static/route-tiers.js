@@ -1,0 +1,124 @@
+// Draws all the routes of some hosts, tier above tier.
+
+import { el, svg } from "./dom.js";
+import { count } from "./format.js";
+import { portHref } from "./links.js";
+import { nameOf, nodeHref, percent, tierName } from "./parts.js";
+import { severities, shape } from "./severity.js";
+
+/** @import { Route } from "./route.js" */
+/** @import { Severity } from "./severity.js" */
+
+/** @typedef {{node: Route["nodes"][number], name: string, x: number, y: number}} Spot A host or a switch. Its x is in percent. */
+/** @typedef {{ends: Spot[], cables: number, pairs: number, share?: number, severity?: Severity, weakest: boolean, href?: string}} Bundle */
+
+const rowHeight = 84;
+const margin = 14;
+const maxNamed = 8; // in a row
+const maxSpots = 100; // in a row. More are one band.
+const maxLines = 160; // between two rows
+const maxPicked = 16; // of more lines than that
+
+/** @param {Route} route */
+export function drawTiers(route) {
+  const { rows, spots } = layOut(route.nodes);
+  const layers = Map.groupBy(bundle(route, spots), ({ ends }) => `${Math.min(ends[0].y, ends[1].y)} ${Math.max(ends[0].y, ends[1].y)}`);
+  const dense = [...layers.values()].filter((layer) => layer.length > maxLines);
+  const lines = [...layers.values()].flatMap((layer) => layer.sort(byConcern).slice(layer.length > maxLines ? -maxPicked : 0)).sort(byConcern);
+  const loads = lines.some((line) => line.share !== undefined);
+  const mostPairs = Math.max(...lines.map((line) => line.pairs));
+  return [
+    el("div", { class: "tiers small" },
+      el("div", { class: "muted" }, rows.map((row) => el("p", {}, tierName(row[0].node.tier), el("br"), row.length.toLocaleString("en")))),
+      svg("svg", { height: (rows.length - 1) * rowHeight + 2 * margin, role: "group", "aria-label": "The routes, by tier" },
+        dense.map(([{ ends: [a, b] }]) => svg("rect", { class: "mesh", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
+        lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
+        rows.map(drawRow),
+        lines.map(drawMark))),
+    el("p", { class: "small muted" },
+      loads ? "A thicker line has a fuller cable, and a dotted one was not measured." : "Traffic was not measured. A thicker line carries more routes.",
+      route.weakest && " The ring marks the weakest link.",
+      dense.length > 0 && ` A shaded layer has too many cables to draw, and shows only the ${maxPicked} worst.`),
+  ];
+}
+
+/**
+ * Puts hosts and switches in rows. Spots has the place of each node, so the adapters of a host share one.
+ * @param {Route["nodes"]} nodes
+ */
+function layOut(nodes) {
+  /** @type {Map<string, Spot>} */
+  const known = new Map();
+  const spots = nodes.map((node) => {
+    const key = node.host === undefined ? node.guid : `host ${node.host}`;
+    const spot = known.get(key) ?? { node, name: node.host ?? nameOf(node), x: 0, y: 0 };
+    known.set(key, spot);
+    return spot;
+  });
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const sorted = [...known.values()].sort((a, b) => b.node.tier - a.node.tier || compare(a.name, b.name));
+  const rows = [...Map.groupBy(sorted, (spot) => spot.node.tier).values()];
+  rows.forEach((row, r) => row.forEach((spot, i) => Object.assign(spot, { x: (100 * (i + 0.5)) / row.length, y: margin + r * rowHeight })));
+  return { rows, spots };
+}
+
+/**
+ * Joins the cables between the same two spots. A bundle has the figures of the worst.
+ * @param {Route} route
+ * @param {Spot[]} spots
+ * @returns {Bundle[]}
+ */
+function bundle({ nodes, cables, weakest }, spots) {
+  const singles = cables.map(({ from, fromPort, to, toPort, pairs, share, severity }) => {
+    const ports = [{ ...nodes[from], port: fromPort }, { ...nodes[to], port: toPort }];
+    const isWeakest = ports.some((p) => p.guid === weakest?.from.guid && p.port === weakest.from.port);
+    const ends = [spots[from], spots[to]].sort((a, b) => a.y - b.y || a.x - b.x);
+    return { ends, cables: 1, pairs, share, severity, weakest: isWeakest, href: portHref(ports[0]) };
+  });
+  return [...Map.groupBy(singles, ({ ends }) => ends.map((spot) => spot.node.guid).join()).values()].map((parallel) => {
+    const shares = parallel.map((cable) => cable.share).filter((share) => share !== undefined);
+    const worst = parallel.sort(byConcern)[parallel.length - 1];
+    return { ...worst, cables: parallel.length, share: shares.length ? Math.max(...shares) : undefined };
+  });
+}
+
+/**
+ * Puts last, and so on top, what matters most.
+ * @param {Bundle} a
+ * @param {Bundle} b
+ */
+function byConcern(a, b) {
+  const rank = (/** @type {Bundle} */ { severity }) => severity ? -severities.indexOf(severity) : -severities.length;
+  return Number(a.weakest) - Number(b.weakest) || rank(a) - rank(b) || (a.share ?? 0) - (b.share ?? 0) || a.pairs - b.pairs;
+}
+
+/**
+ * @param {Bundle} line
+ * @param {number | undefined} weight From 0 to 1.
+ */
+function drawLine({ ends: [a, b], cables, share, severity, href }, weight) {
+  const words = [`${a.name} ↔ ${b.name}`, count(cables, "cable"), share !== undefined && `load ${percent(share)}`, severity];
+  const full = Math.min(weight ?? 0, 1);
+  return svg("a", { href, tabindex: -1, class: `strand ${severity ?? ""} ${weight === undefined ? "unknown" : ""}` },
+    svg("title", {}, words.filter(Boolean).join(" · ")),
+    svg("line", { x1: `${a.x}%`, y1: a.y, x2: `${b.x}%`, y2: b.y, "stroke-width": 1 + 2.5 * full, "stroke-opacity": 0.3 + 0.6 * full }));
+}
+
+/** @param {Bundle} line */
+function drawMark({ ends: [a, b], severity, weakest }) {
+  return (severity || weakest) && svg("svg", { class: `mark ${severity ?? ""}`, x: `${(a.x + b.x) / 2}%`, y: (a.y + b.y) / 2 },
+    weakest && svg("circle", { r: severity ? 11 : 6 }), severity && shape(severity, 0, -0.5, 13));
+}
+
+/** @param {Spot[]} row */
+function drawRow(row) {
+  if (row.length > maxSpots) return svg("rect", { class: "spot", y: row[0].y - 5, width: "100%", height: 10, rx: 3 });
+  const named = row.length <= maxNamed;
+  const width = Math.min((named ? 92 : 70) / row.length, named ? 30 : 4);
+  const letters = Math.floor(width * 0.62);
+  return row.map(({ node, name, x, y }) => svg("a", { href: nodeHref(node), tabindex: named ? undefined : -1 },
+    svg("title", {}, name),
+    svg("rect", { class: "spot", x: `${x - width / 2}%`, y: y - (named ? 11 : 5), width: `${width}%`, height: named ? 22 : 10, rx: named ? 4 : 1.5 }),
+    // Names most often differ at their ends.
+    named && svg("text", { x: `${x}%`, y }, name.length > letters ? `…${name.slice(1 - letters)}` : name)));
+}
