@@ -1,11 +1,8 @@
 // The page's only way to data: the server, or the answers that a saved page carries.
 
-const timeout = 15_000; // ms
-
 const embedded = document.getElementById("answers")?.textContent;
 
-/** @type {Record<string, unknown> | undefined} */
-const answers = embedded ? JSON.parse(embedded) : undefined;
+const answers = embedded ? new Map(Object.entries(JSON.parse(embedded)).map(([path, answer]) => [canonical(path), answer])) : undefined;
 
 /** Whether the page is one file, with no server behind it. */
 export const saved = answers !== undefined;
@@ -38,11 +35,12 @@ export function forget() {
 /**
  * Is like get, but always asks.
  * @param {string} path
+ * @param {number} [timeout] In milliseconds.
  * @returns {Promise<unknown>}
  */
-export async function ask(path) {
+export async function ask(path, timeout = 60_000) {
   if (answers) {
-    if (path in answers) return answers[path];
+    if (answers.has(canonical(path))) return answers.get(canonical(path));
     throw new Error("This is not in the saved page. Run madtool web to see it.");
   }
   let response, body;
@@ -52,6 +50,19 @@ export async function ask(path) {
   } catch (cause) {
     throw new Unreachable("The server does not answer.", { cause });
   }
+  // A proxy speaks for a server that has gone.
+  if (response.status === 502 || response.status === 504) throw new Unreachable("The server does not answer.");
   if (!response.ok) throw new Error(body.trim() || `The server answered with status ${response.status}.`);
   return JSON.parse(body);
+}
+
+/**
+ * Spells a path in one way, whatever the order of its parameters and whoever escaped them.
+ * @param {string} path
+ */
+function canonical(path) {
+  const [name, query] = path.split("?");
+  const params = new URLSearchParams(query);
+  params.sort();
+  return `${name}?${params}`;
 }

@@ -1,55 +1,50 @@
-// Replaces a view with a newer drawing of itself, and keeps the reader's place in it.
+// Keeps the reader's place in a view from one drawing of it to the next.
 
 /**
- * Puts next in the place of what pane shows. What was unfolded, scrolled, typed or focused stays so.
- * @param {HTMLElement} pane
- * @param {Element} next
- */
-export function redraw(pane, next) {
-  const old = pane.firstElementChild;
-  if (old === next) return;
-  const restore = remember(pane);
-  pane.replaceChildren(next);
-  restore();
-}
-
-/**
- * Notes the reader's place in a pane, and returns what restores it in a later drawing.
+ * Notes what is unfolded, scrolled, typed, selected and focused in a pane.
+ * It returns what restores all that in a later drawing.
  * @param {HTMLElement} pane
  */
 export function remember(pane) {
   const top = pane.scrollTop;
-  /** @type {Map<string, (twin: Element) => void>} */
-  const [folds, rest] = [new Map(), new Map()];
-  for (const [key, old] of keyed(pane)) {
-    if (old instanceof HTMLDetailsElement) {
-      folds.set(key, (twin) => twin.toggleAttribute("open", old.open));
-    } else if (old === document.activeElement) {
-      rest.set(key, (twin) => refocus(old, twin));
-    } else if (old.scrollLeft || old.scrollTop) {
-      const { scrollLeft, scrollTop } = old;
-      rest.set(key, (twin) => twin.scrollTo(scrollLeft, scrollTop));
-    }
-  }
   const focused = pane.contains(document.activeElement);
+  const reselect = rememberSelection(pane);
+  const states = new Map([...keyed(pane)].map(([key, element]) => [key, stateOf(element)]));
   return () => {
-    const twins = keyed(pane);
-    // What is folded away can be neither focused nor scrolled.
-    for (const steps of [folds, rest]) for (const [key, twin] of twins) steps.get(key)?.(twin);
+    // A fold comes before what it holds, which can be neither focused nor scrolled until it is open.
+    for (const [key, twin] of keyed(pane)) {
+      const state = states.get(key);
+      if (state) restore(twin, state);
+    }
     if (focused && !pane.contains(document.activeElement)) pane.focus({ preventScroll: true });
+    reselect();
     pane.scrollTop = top;
   };
 }
 
+/** @param {Element} element */
+function stateOf(element) {
+  const focused = element === document.activeElement;
+  const input = focused && element instanceof HTMLInputElement ? element : undefined;
+  return {
+    focused,
+    open: element.hasAttribute("open"),
+    scroll: element.matches(".scroll") && { left: element.scrollLeft, top: element.scrollTop },
+    typed: input && { value: input.value, start: input.selectionStart, end: input.selectionEnd },
+  };
+}
+
 /**
- * @param {Element} old
- * @param {Element} twin
+ * @param {Element} element
+ * @param {ReturnType<typeof stateOf>} state
  */
-function refocus(old, twin) {
-  if (twin instanceof HTMLElement || twin instanceof SVGElement) twin.focus({ preventScroll: true });
-  if (old instanceof HTMLInputElement && twin instanceof HTMLInputElement) {
-    twin.value = old.value;
-    if (old.selectionStart !== null) twin.setSelectionRange(old.selectionStart, old.selectionEnd);
+function restore(element, { focused, open, scroll, typed }) {
+  if (element instanceof HTMLDetailsElement) element.open = open;
+  if (scroll) element.scrollTo(scroll);
+  if (focused) /** @type {HTMLElement} */ (element).focus({ preventScroll: true });
+  if (typed && typed.start !== null && element instanceof HTMLInputElement) {
+    element.value = typed.value;
+    element.setSelectionRange(typed.start, typed.end);
   }
 }
 
@@ -71,4 +66,33 @@ function keyed(pane) {
     elements.set(`${name} ${nth}`, element);
   }
   return elements;
+}
+
+/**
+ * Keeps a selection, such as a serial number that is about to be copied, as long as its ends read the same.
+ * @param {HTMLElement} pane
+ */
+function rememberSelection(pane) {
+  const selection = getSelection();
+  if (!selection || selection.isCollapsed || !pane.contains(selection.anchorNode)) return () => {};
+  const { startContainer, startOffset, endContainer, endOffset } = selection.getRangeAt(0);
+  const [findStart, findEnd] = [finder(pane, startContainer), finder(pane, endContainer)];
+  return () => {
+    const [start, end] = [findStart(), findEnd()];
+    if (start && end) selection.setBaseAndExtent(start, startOffset, end, endOffset);
+  };
+}
+
+/**
+ * Returns what finds a node's equal in a later drawing.
+ * @param {HTMLElement} pane
+ * @param {Node} node
+ * @returns {() => Node | undefined}
+ */
+function finder(pane, node) {
+  const { nodeName, textContent, childNodes: { length } } = node;
+  const equals = () => [...pane.querySelectorAll("*")].flatMap((element) => [...element.childNodes])
+    .filter((other) => other.nodeName === nodeName && other.childNodes.length === length && other.textContent === textContent);
+  const nth = equals().findIndex((other) => other === node);
+  return () => equals()[nth];
 }
