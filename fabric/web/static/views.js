@@ -4,6 +4,7 @@ import * as cable from "./cable.js";
 import * as host from "./host.js";
 import * as overview from "./overview.js";
 import * as route from "./route.js";
+import * as search from "./search.js";
 import * as frontPanel from "./switch.js";
 
 /**
@@ -23,6 +24,7 @@ export const views = new Map([
   ["cable", cable.render],
   ["route", route.render],
   ["group", overview.render],
+  ["search", search.render],
 ]);
 
 /** @type {Render} */
