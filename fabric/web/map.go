@@ -2,13 +2,10 @@ package web
 
 import (
 	"net/url"
-	"slices"
 
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
-	"github.com/madstack/madstack/internal/nodename"
-	"github.com/madstack/madstack/mad"
 )
 
 // mapView is the whole fabric in one answer, so that the page zooms without asking again, also in a saved file.
@@ -37,13 +34,13 @@ type mapMark struct {
 }
 
 func (v *view) fabricMap(url.Values) (any, error) {
-	s, layout := v.whole, v.layout
+	s, layout := withLost(v.snapshot, v.state.Baseline), v.layout
 	if s != v.snapshot {
 		layout = hosts.Infer(s)
 	}
 	out := mapView{
 		Root: fold(s, layout), GUIDs: make([]string, len(s.Nodes)), Names: make([]string, len(s.Nodes)), Present: len(v.snapshot.Nodes),
-		Cables: []mapCable{}, Lost: []mapCable{}, Marks: v.mapMarks(layout),
+		Cables: []mapCable{}, Lost: []mapCable{}, Marks: v.mapMarks(s, layout),
 	}
 	for i, n := range s.Nodes {
 		out.GUIDs[i], out.Names[i] = n.Info.NodeGUID.String(), label(n)
@@ -61,44 +58,41 @@ func (v *view) fabricMap(url.Values) (any, error) {
 	return out, nil
 }
 
-// mapMarks places the findings, the gravest first. One that is about the whole fabric has no mark.
-func (v *view) mapMarks(layout *hosts.Layout) []mapMark {
-	marks, byGUID := []mapMark{}, indexByGUID(v.whole)
+// mapMarks places the findings in s, the gravest first. One that is about the whole fabric has no mark.
+func (v *view) mapMarks(s *snapshot.Snapshot, layout *hosts.Layout) []mapMark {
+	marks, byGUID := []mapMark{}, indexByGUID(s)
+	byName := make(map[string]*hosts.Host, len(layout.Hosts))
+	for _, h := range layout.Hosts {
+		byName[h.Name] = h
+	}
 	for i, f := range v.report.Findings {
-		for _, p := range v.placesOf(f, layout, byGUID) {
-			marks = append(marks, mapMark{i, f.Severity, f.Problem, p.Node.Index, p.Number})
+		before := len(marks)
+		mark := func(p *snapshot.Port) {
+			if p == nil {
+				return
+			}
+			n := byGUID[p.Node.Info.NodeGUID]
+			if v.has(p.Node) {
+				n = p.Node // another node may claim its GUID
+			}
+			if n != nil {
+				marks = append(marks, mapMark{i, f.Severity, f.Problem, n.Index, p.Number})
+			}
+		}
+		if mark(f.Port); len(marks) == before {
+			mark(f.Peer)
+		}
+		for _, p := range f.Others {
+			mark(p)
+		}
+		if len(marks) > before {
+			continue
+		}
+		for _, name := range f.Hosts {
+			if h := byName[name]; h != nil {
+				marks = append(marks, mapMark{i, f.Severity, f.Problem, h.Adapters[0].Index, 0})
+			}
 		}
 	}
 	return marks
-}
-
-// placesOf returns the ports of v.whole at which f shows.
-func (v *view) placesOf(f analysis.Finding, layout *hosts.Layout, byGUID map[mad.GUID]*snapshot.Node) (ports []*snapshot.Port) {
-	add := func(p *snapshot.Port) {
-		if p == nil {
-			return
-		}
-		n := byGUID[p.Node.Info.NodeGUID]
-		if v.has(p.Node) {
-			n = v.whole.Nodes[p.Node.Index] // its GUID may not be its own alone
-		}
-		if n != nil && n.Port(int(p.Number)) != nil {
-			ports = append(ports, n.Port(int(p.Number)))
-		}
-	}
-	if add(f.Port); len(ports) == 0 {
-		add(f.Peer)
-	}
-	for _, p := range f.Others {
-		add(p)
-	}
-	if len(ports) > 0 {
-		return ports
-	}
-	for _, name := range f.Hosts {
-		if i, found := slices.BinarySearchFunc(layout.Hosts, name, func(h *hosts.Host, name string) int { return nodename.Compare(h.Name, name) }); found {
-			ports = append(ports, &layout.Hosts[i].Adapters[0].Ports[0])
-		}
-	}
-	return ports
 }
