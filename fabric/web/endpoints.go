@@ -18,6 +18,7 @@ var endpoints = map[string]endpoint{
 	"host":     (*view).host,
 	"cable":    (*view).cable,
 	"route":    (*view).route,
+	"map":      (*view).fabricMap,
 }
 
 func (v *view) encode(name string, query url.Values) ([]byte, error) {

@@ -1,7 +1,9 @@
 // Which module draws what.
 
 import * as cable from "./cable.js";
+import * as group from "./group.js";
 import * as host from "./host.js";
+import * as fabricMap from "./map.js";
 import * as overview from "./overview.js";
 import * as route from "./route.js";
 import * as search from "./search.js";
@@ -23,9 +25,9 @@ export const views = new Map([
   ["host", host.render],
   ["cable", cable.render],
   ["route", route.render],
-  ["group", overview.render],
+  ["group", group.render],
   ["search", search.render],
 ]);
 
 /** @type {Render} */
-export const map = async () => document.createElement("div");
+export const map = fabricMap.render;
