@@ -2,8 +2,8 @@
 //
 // [NewCollector] adds one service's statistics to a program's own registry, and
 // [NewHandler] serves them alone. An [Exporter] adds the health of the SA, the
-// state of every link and the counters of every port. [Serve] puts either on
-// the network. docs/metrics.md lists the metrics.
+// state of every link, the counters of every port and the findings of package
+// analysis. [Serve] puts either on the network. docs/metrics.md lists the metrics.
 package metrics
 
 import (

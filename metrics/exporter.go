@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/monitor"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp0"
 	"github.com/madstack/madstack/sa"
@@ -30,6 +33,14 @@ type ExporterConfig struct {
 	Interval time.Duration
 	// ForgetAfter is how long a link that has gone is still exported.
 	ForgetAfter time.Duration
+	// Lean leaves out most series of ports, and the names in the labels of the others.
+	Lean bool
+	// Against, if set, is the cabling to expect, as in [analysis.Config]. It must not change.
+	Against *snapshot.Snapshot
+	// StateDir, if set, is a directory that keeps every cable that was seen, as the cabling to expect without Against.
+	StateDir string
+	// Policy has the site's thresholds, and the findings that it accepts.
+	Policy analysis.Policy
 	// Names replace node descriptions.
 	Names fabric.NameMap
 	// SMPWindow is the most that the window of SMPs grows to: the service's Window by default.
@@ -41,6 +52,17 @@ type ExporterConfig struct {
 	Logger *slog.Logger
 }
 
+func (c *ExporterConfig) check() analysis.Config {
+	return analysis.Config{Against: c.Against, Policy: c.Policy}
+}
+
+func (c *ExporterConfig) set() *portSet {
+	if c.Lean {
+		return &leanSet
+	}
+	return &fullSet
+}
+
 // An Exporter sweeps a subnet, and serves what it last saw over HTTP. It only
 // reads from the subnet, and is safe for concurrent use.
 //
@@ -49,12 +71,14 @@ type ExporterConfig struct {
 type Exporter struct {
 	service  *mad.Service
 	config   ExporterConfig
+	monitor  *monitor.Monitor
 	scrapes  chan struct{} // a semaphore
 	sweeping sync.Mutex
 	last     atomic.Pointer[sweep]
 }
 
 // NewExporter returns an exporter that borrows service, and has not swept yet.
+// It holds the state directory, if there is one, until [Exporter.Close].
 func NewExporter(ctx context.Context, service *mad.Service, config ExporterConfig) (*Exporter, error) {
 	if config.Interval < 0 || config.ForgetAfter < 0 {
 		return nil, fmt.Errorf("exporter: Interval is %v and ForgetAfter %v, want neither negative", config.Interval, config.ForgetAfter)
@@ -67,8 +91,15 @@ func NewExporter(ctx context.Context, service *mad.Service, config ExporterConfi
 	config.Interval = cmp.Or(config.Interval, DefaultInterval)
 	config.ForgetAfter = cmp.Or(config.ForgetAfter, DefaultForgetAfter)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	e := &Exporter{service: service, config: config, scrapes: make(chan struct{}, maxScrapes)}
-	e.last.Store(&sweep{finished: time.Now()})
+	m, err := monitor.New(monitor.Config{
+		Check: config.check(), StateDir: config.StateDir, Names: config.Names, Logger: config.Logger,
+		VerdictOnly: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("exporter: %w", err)
+	}
+	e := &Exporter{service: service, config: config, monitor: m, scrapes: make(chan struct{}, maxScrapes)}
+	e.last.Store(&sweep{finished: time.Now(), set: config.set()})
 	return e, nil
 }
 
@@ -91,3 +122,6 @@ func (e *Exporter) Run(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Close gives up the state directory, once a sweep that is running has ended. It leaves the service open.
+func (e *Exporter) Close() error { return e.monitor.Close() }

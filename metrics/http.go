@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/httpserve"
 	"github.com/madstack/madstack/mad"
@@ -44,18 +45,27 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.last.Load().serve(w, r, e.scrapes, e.config.Fabric, NewCollector(e.service))
 }
 
-// NewSnapshotHandler returns a handler that answers each scrape as an [Exporter] would if s were its
-// last sweep, less the series of the SA and of MAD traffic. The label fabricName is by default
-// the GUID of the port from which s was read. The handler only reads s, which must not change.
+// NewSnapshotHandler is [ExporterConfig.SnapshotHandler] with only Fabric set.
 func NewSnapshotHandler(s *snapshot.Snapshot, fabricName string) http.Handler {
-	if fabricName == "" && s.Origin != nil {
-		fabricName = s.Origin.GUID.String()
+	return ExporterConfig{Fabric: fabricName}.SnapshotHandler(s)
+}
+
+// SnapshotHandler returns a handler that answers each scrape as an [Exporter] would if s were its last sweep,
+// less the series of the SA and of MAD traffic. It uses Lean, Against, Policy and Fabric, which is by default
+// the GUID of the port from which s was read. The handler only reads s, which must not change.
+func (c ExporterConfig) SnapshotHandler(s *snapshot.Snapshot) http.Handler {
+	if c.Fabric == "" && s.Origin != nil {
+		c.Fabric = s.Origin.GUID.String()
 	}
-	fabricName = printable(fabricName)
+	c.Fabric = printable(c.Fabric)
 	saved := &sweep{sweeps: 1, finished: s.End, duration: s.End.Sub(s.Start)}
-	saved.fill(s, linkEnds(s, nil, s.Start, ExporterConfig{Fabric: fabricName}))
+	saved.fill(s, c.Against, new(sweep), s.Start, &c)
+	saved.verdict = newVerdict(s, analysis.Check(s, c.check()))
+	for i := range saved.cables {
+		saved.cables[i].countAll() // a file's counters never grow
+	}
 	scrapes := make(chan struct{}, maxScrapes)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { saved.serve(w, r, scrapes, fabricName) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { saved.serve(w, r, scrapes, c.Fabric) })
 }
 
 // serve answers a scrape, if the semaphore has room, with the sweep's series and those of others.
@@ -90,7 +100,7 @@ func (s *sweep) serve(w http.ResponseWriter, r *http.Request, scrapes chan struc
 	for _, family := range families {
 		_, _ = expfmt.MetricFamilyToText(out, family)
 	}
-	if writeLinks(out, s.ends) == nil {
+	if s.write(out) == nil {
 		_ = out.Flush()
 	}
 }

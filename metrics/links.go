@@ -27,6 +27,14 @@ func (id portID) compare(other portID) int {
 // A nodeIndex has the nodes of a snapshot by GUID.
 type nodeIndex map[mad.GUID]*snapshot.Node
 
+func indexNodes(s *snapshot.Snapshot) nodeIndex {
+	nodes := make(nodeIndex, len(s.Nodes))
+	for _, n := range s.Nodes {
+		nodes[n.Info.NodeGUID] = n
+	}
+	return nodes
+}
+
 // reported returns the port if the snapshot knows its state.
 func (nodes nodeIndex) reported(id portID) *snapshot.Port {
 	if p := nodes.port(id); p != nil && p.State != 0 {
@@ -42,58 +50,77 @@ func (nodes nodeIndex) port(id portID) *snapshot.Port {
 	return nil
 }
 
-// A cable is what is remembered of a link, as seen from its near end, so that its series keep their labels when it fails.
-type cable struct {
-	near, far         portID
-	nearName, farName string
-	lastLinked        time.Time
+// A link is what is remembered of one end of a cable, so that its series keep their labels when it fails.
+type link struct {
+	near, far  portID
+	lastLinked time.Time
 }
 
 // replaced reports whether either end now leads somewhere else.
-func (c cable) replaced(nodes nodeIndex) bool {
+func (l link) replaced(nodes nodeIndex) bool {
 	leadsElsewhere := func(from, to portID) bool {
 		p := nodes.port(from)
 		return p != nil && p.Peer != nil && idOf(p.Peer) != to
 	}
-	return leadsElsewhere(c.near, c.far) || leadsElsewhere(c.far, c.near)
+	return leadsElsewhere(l.near, l.far) || leadsElsewhere(l.far, l.near)
 }
 
 // A linkEnd joins the labels of a cable's end to the ports of one snapshot.
 type linkEnd struct {
-	cable
+	link
 	labels     string         // as they are written
 	port, peer *snapshot.Port // nil if out of sight
 }
 
-// linkEnds lists the ends that have a link in s, and those of earlier sweeps that are still missed, in order.
-func linkEnds(s *snapshot.Snapshot, earlier []linkEnd, now time.Time, config ExporterConfig) []linkEnd {
-	nodes := make(nodeIndex, len(s.Nodes))
-	for _, n := range s.Nodes {
-		nodes[n.Info.NodeGUID] = n
-	}
-	cables := make(map[portID]cable, len(earlier))
+// linkEnds lists, in order and without labels, the ends that have a link in s, those of earlier
+// sweeps that had one after since, and those that are missing from baseline, which may be nil.
+func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time.Time) []linkEnd {
+	nodes := indexNodes(s)
+	links := make(map[portID]link, len(earlier))
 	for i := range earlier {
-		if c := earlier[i].cable; now.Sub(c.lastLinked) < config.ForgetAfter && !c.replaced(nodes) {
-			cables[c.near] = c
+		if l := earlier[i].link; l.lastLinked.After(since) && !l.replaced(nodes) {
+			links[l.near] = l
 		}
 	}
 	for p := range s.Ports() {
 		if !p.HasLink() && p != s.Origin {
 			continue
 		}
-		c := cables[idOf(p)] // a silent neighbour keeps the labels that it had
-		c.near, c.nearName, c.lastLinked = idOf(p), cmp.Or(p.Node.Name(), c.nearName), now
+		l := link{idOf(p), links[idOf(p)].far, now} // a silent neighbour keeps the labels that it had
 		if p.Peer != nil {
-			c.far, c.farName = idOf(p.Peer), cmp.Or(p.Peer.Node.Name(), c.farName)
+			l.far = idOf(p.Peer)
 		}
-		cables[c.near] = c
+		links[l.near] = l
 	}
-	ends := make([]linkEnd, 0, len(cables))
-	for _, c := range cables {
-		ends = append(ends, linkEnd{c, c.labels(config.Fabric), nodes.reported(c.near), nodes.reported(c.far)})
+	if baseline != nil {
+		addExpected(links, baseline, nodes, now)
+	}
+	ends := make([]linkEnd, 0, len(links))
+	for _, l := range links {
+		ends = append(ends, linkEnd{link: l, port: nodes.reported(l.near), peer: nodes.reported(l.far)})
 	}
 	slices.SortFunc(ends, func(a, b linkEnd) int { return a.near.compare(b.near) })
 	return ends
+}
+
+// addExpected adds the cables of baseline whose ports lead nowhere else. One end must be
+// in sight, since the GUIDs of a file that was written by hand belong to no node.
+func addExpected(links map[portID]link, baseline *snapshot.Snapshot, nodes nodeIndex, now time.Time) {
+	isFree := func(near, far portID) bool { return cmp.Or(links[near].far, far) == far }
+	for p, q := range baseline.Links() {
+		a, b := idOf(p), idOf(q)
+		if cmp.Or(nodes.reported(a), nodes.reported(b)) != nil && isFree(a, b) && isFree(b, a) {
+			links[a], links[b] = link{a, b, now}, link{b, a, now}
+		}
+	}
+}
+
+// findEnd returns the end at a port, or nil.
+func findEnd(ends []linkEnd, id portID) *linkEnd {
+	if i, found := slices.BinarySearchFunc(ends, id, func(e linkEnd, id portID) int { return e.near.compare(id) }); found {
+		return &ends[i]
+	}
+	return nil
 }
 
 // state is the link's by its near end or, if that is out of sight, by its far end. It is zero if both are.
@@ -109,6 +136,11 @@ func (e *linkEnd) rate() wire.LinkRate {
 		return witness.Rate
 	}
 	return wire.LinkRate{}
+}
+
+func (e *linkEnd) bytesPerSecond() (rate uint64, known bool) {
+	mbps := e.rate().Mbps()
+	return uint64(mbps) * bytesPerMegabit, mbps > 0 || e.state() == mad.PortDown
 }
 
 // supportedRate returns the narrower width at the slower speed, or zero if either end's is unknown.
@@ -129,10 +161,10 @@ func (e *linkEnd) isSlow() (slow, known bool) {
 	return slow, expected != wire.LinkRate{}
 }
 
-// counters returns nil if they were not read.
-func (e *linkEnd) counters() *pm.Counters {
-	if e.port == nil {
+// countersOf returns nil if they were not read, or if p is nil.
+func countersOf(p *snapshot.Port) *pm.Counters {
+	if p == nil {
 		return nil
 	}
-	return e.port.Counters
+	return p.Counters
 }
