@@ -35,12 +35,12 @@ type ExporterConfig struct {
 	ForgetAfter time.Duration
 	// Lean leaves out most series of ports, and the names in the labels of the others.
 	Lean bool
-	// Against, if set, is the cabling to expect, as in [analysis.Config]. It must not change.
+	// Against, Plan and Policy are as in [analysis.Config], and must not change. A cable of Against is never forgotten.
 	Against *snapshot.Snapshot
-	// StateDir, if set, is a directory that keeps every cable that was seen, as the cabling to expect without Against.
+	Plan    *analysis.Plan
+	Policy  analysis.Policy
+	// StateDir, if set, is a directory that keeps every cable that was seen. They stand in for a nil Against.
 	StateDir string
-	// Policy has the site's thresholds, and the findings that it accepts.
-	Policy analysis.Policy
 	// Names replace node descriptions.
 	Names fabric.NameMap
 	// SMPWindow is the most that the window of SMPs grows to: the service's Window by default.
@@ -53,7 +53,7 @@ type ExporterConfig struct {
 }
 
 func (c *ExporterConfig) check() analysis.Config {
-	return analysis.Config{Against: c.Against, Policy: c.Policy}
+	return analysis.Config{Against: c.Against, Plan: c.Plan, Policy: c.Policy}
 }
 
 func (c *ExporterConfig) set() *portSet {

@@ -51,7 +51,7 @@ func NewSnapshotHandler(s *snapshot.Snapshot, fabricName string) http.Handler {
 }
 
 // SnapshotHandler returns a handler that answers each scrape as an [Exporter] would if s were its last sweep,
-// less the series of the SA and of MAD traffic. It uses Lean, Against, Policy and Fabric, which is by default
+// less the series of the SA and of MAD traffic. It uses Lean, Against, Plan, Policy and Fabric, which is by default
 // the GUID of the port from which s was read. The handler only reads s, which must not change.
 func (c ExporterConfig) SnapshotHandler(s *snapshot.Snapshot) http.Handler {
 	if c.Fabric == "" && s.Origin != nil {

@@ -86,7 +86,7 @@ func (e *Exporter) Sweep(ctx context.Context) error {
 	if r.countersErr != nil {
 		next.counterGaps = unreadCounters(r.snapshot, r.countersErr)
 	}
-	if state.Err == nil { // otherwise the report is an earlier sweep's
+	if state.Snapshot == r.snapshot { // otherwise the report is an earlier sweep's
 		next.verdict = newVerdict(r.snapshot, state.Report)
 	}
 	next.finished, next.duration = time.Now(), time.Since(start)

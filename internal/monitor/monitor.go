@@ -39,6 +39,8 @@ type Config struct {
 	Check analysis.Config
 	// StateDir, if set, is where the baseline and the timeline are kept. It is made if need be.
 	StateDir string
+	// VerdictOnly is for a caller that has its own record of links: no traffic is kept, and no baseline without a StateDir.
+	VerdictOnly bool
 	// Names is the site's node name map, for the nodes that only the state directory has.
 	Names map[mad.GUID]string
 	// Logger is told once of each lasting fault. By default nothing is logged.
@@ -172,7 +174,7 @@ func (m *Monitor) advance(ctx context.Context, next *State, s *snapshot.Snapshot
 	next.RegistersRead = m.schedule.registers.read
 
 	check := m.config.Check
-	if check.Against == nil && (check.Plan == nil || m.dir != nil) {
+	if check.Against == nil && (check.Plan == nil && !m.config.VerdictOnly || m.dir != nil) {
 		check.Against = m.memory.learn(s)
 	}
 	report := m.schedule.judge(s, check)
@@ -187,7 +189,10 @@ func (m *Monitor) advance(ctx context.Context, next *State, s *snapshot.Snapshot
 	}
 	// This comes after the verdict, which like check's counts errors since their last reset.
 	setEarlier(s, last)
-	next.Snapshot, next.Report, next.Baseline, next.history = s, report, check.Against, next.history.add(s)
+	next.Snapshot, next.Report, next.Baseline = s, report, check.Against
+	if !m.config.VerdictOnly {
+		next.history = next.history.add(s)
+	}
 }
 
 // Close lets another monitor have the state directory. It waits for a sweep, so end that one's context first.

@@ -3,14 +3,11 @@ package fabriccmd
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
-	"github.com/madstack/madstack/fabric"
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -18,12 +15,12 @@ import (
 
 // checkOptions holds the flags of check.
 type checkOptions struct {
-	against, plan, policy string
-	failOn                analysis.Severity
-	choseFailOn           bool
-	format                checkFormat
-	read                  collect.Config
-	judge                 analysis.Config
+	files       cli.CheckFiles
+	failOn      analysis.Severity
+	choseFailOn bool
+	format      checkFormat
+	read        collect.Config
+	judge       analysis.Config
 }
 
 // Check returns the command check.
@@ -50,7 +47,7 @@ the status is 3, unless --fail-on is given.`,
 			if o.read.Interval < 0 {
 				return cli.Usagef("--interval is %v, want a positive time", o.read.Interval)
 			}
-			if err := o.readFiles(cmd, a); err != nil {
+			if err := o.files.Read(cmd, a, &o.judge); err != nil {
 				return err
 			}
 			o.read.Around, o.read.Parts = nodes, o.judge.Policy.Parts()
@@ -65,7 +62,7 @@ the status is 3, unless --fail-on is given.`,
 		},
 	}
 	flags := cmd.Flags()
-	o.registerFiles(cmd)
+	o.files.Register(cmd)
 	flags.VarP(&o.format, "format", "o", "print in this `FORMAT`: "+strings.Join(checkFormats(), ", "))
 	flags.BoolVar(&o.judge.Routes, "routes", false, "also read the forwarding tables, and follow the route of every pair")
 	flags.BoolVar(&o.judge.Cables, "cables", false, "also judge the modules, bit error rates, fans and firmware of NVIDIA's devices")
@@ -75,44 +72,6 @@ the status is 3, unless --fail-on is given.`,
 	cli.CompleteFlag(cmd, "interval", cobra.NoFileCompletions)
 	cli.CompleteFlag(cmd, "fail-on", cobra.FixedCompletions([]string{"error", "warning", "note"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
-}
-
-// registerFiles adds the flags that say what to expect of the fabric.
-func (o *checkOptions) registerFiles(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&o.against, "against", "", "expect the cabling in this snapshot or topology `FILE`")
-	flags.StringVar(&o.plan, "plan", "", "expect the cabling that this CSV or topology `FILE` gives by name")
-	flags.StringVar(&o.policy, "policy", "", "take thresholds and accepted findings from this `FILE`")
-}
-
-// readFiles comes before the fabric is touched, so that a mistake in one costs no sweep.
-func (o *checkOptions) readFiles(cmd *cobra.Command, a *cli.App) (err error) {
-	ctx := cmd.Context()
-	if cmd.Flags().Changed("against") {
-		if o.judge.Against, err = loadFile(ctx, a, o.against); err != nil {
-			return fmt.Errorf("--against: %w", err)
-		}
-	}
-	if cmd.Flags().Changed("plan") {
-		if o.judge.Plan, err = cli.Await(ctx, func() (*analysis.Plan, error) { return fabric.LoadPlan(o.plan, a.FileWarnings()) }); err != nil {
-			return fmt.Errorf("--plan: %w", err)
-		}
-	}
-	if cmd.Flags().Changed("policy") {
-		if o.judge.Policy, err = cli.Await(ctx, func() (analysis.Policy, error) { return loadPolicy(o.policy) }); err != nil {
-			return fmt.Errorf("--policy: %w", err)
-		}
-	}
-	return nil
-}
-
-func loadPolicy(path string) (analysis.Policy, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return analysis.Policy{}, err
-	}
-	defer file.Close()
-	return analysis.ReadPolicy(file, path)
 }
 
 func (o *checkOptions) check(ctx context.Context, a *cli.App) error {

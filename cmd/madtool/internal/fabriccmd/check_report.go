@@ -57,7 +57,7 @@ func (o *checkOptions) summarize(a *cli.App, s *snapshot.Snapshot, report analys
 		noteAdvice(a, report.Findings)
 	}
 	for _, stale := range report.Stale {
-		a.Notef("%s:%d: no finding matches: %v", o.policy, stale.Line, stale)
+		a.Notef("%s:%d: no finding matches: %v", o.files.Policy, stale.Line, stale)
 	}
 	if len(report.Unexamined) > 0 {
 		a.Notef("not examined: %s", strings.Join(report.Unexamined, "; "))

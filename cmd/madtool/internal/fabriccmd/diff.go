@@ -44,16 +44,11 @@ The exit status is 3 if anything but counters changed, and otherwise 0.`,
 	return cmd
 }
 
-// loadFile reads a snapshot or a topology file. A pipe waits for its writer, so a signal must end the wait.
-func loadFile(ctx context.Context, a *cli.App, path string) (*snapshot.Snapshot, error) {
-	return cli.Await(ctx, func() (*snapshot.Snapshot, error) { return fabric.Load(path, a.FileWarnings()) })
-}
-
 func diffSides(ctx context.Context, a *cli.App, paths []string) (before, after *snapshot.Snapshot, err error) {
 	if len(paths) == 2 && (a.Options.From != "" || a.Options.Simulated()) {
 		return nil, nil, cli.Usagef("diff compares OLD with NEW or with a target, and both were given")
 	}
-	if before, err = loadFile(ctx, a, paths[0]); err != nil {
+	if before, err = a.LoadFabric(ctx, paths[0]); err != nil {
 		return nil, nil, err
 	}
 	var names fabric.NameMap
@@ -64,7 +59,7 @@ func diffSides(ctx context.Context, a *cli.App, paths []string) (before, after *
 			after, err = a.SnapshotOf(ctx, t, collect.Config{Parts: before.Parts &^ snapshot.Registers})
 			return err
 		})
-	} else if after, err = loadFile(ctx, a, paths[1]); err == nil {
+	} else if after, err = a.LoadFabric(ctx, paths[1]); err == nil {
 		names, err = a.ReadNameMap()
 	}
 	if err != nil {

@@ -45,7 +45,7 @@ With --from it shows the file. See docs/web.md.`,
 			if err := o.validate(cmd, a); err != nil {
 				return err
 			}
-			if err := o.readFiles(cmd, a); err != nil {
+			if err := o.files.Read(cmd, a, &o.judge); err != nil {
 				return err
 			}
 			server, err := a.Listen("--listen", o.http)
@@ -56,7 +56,7 @@ With --from it shows the file. See docs/web.md.`,
 			return a.WithTarget(cmd.Context(), func(t *cli.Target) error { return o.serve(cmd.Context(), a, t, server) })
 		},
 	}
-	o.registerFiles(cmd)
+	o.files.Register(cmd)
 	o.http.Register(cmd, "127.0.0.1:9684")
 	flags := cmd.Flags()
 	flags.StringSliceVar(&o.hostNames, "allow-host", nil, "also answer requests for these host `NAMES`, such as a proxy's")
