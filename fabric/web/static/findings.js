@@ -20,8 +20,9 @@ import { icon } from "./severity.js";
  * @property {string} advice
  */
 
-// One common problem must not push the others off the screen.
-const unfolded = 3;
+// The problems share a screenful of rows, so that a common one cannot push the others off it.
+const screenful = 10;
+const fewestRows = 3;
 
 /** @type {Record<string, string>} */
 const acronyms = { ber: "BER", guid: "GUID", lid: "LID", pkey: "P_Key" };
@@ -48,17 +49,19 @@ export function findingList(findings, unlisted = {}) {
   const groups = [...Map.groupBy(findings, (f) => `${f.severity} ${f.problem}`).values()];
   // Only a problem's longest list can have been cut short.
   const longest = Object.fromEntries(groups.toSorted((a, b) => a.length - b.length).map((group) => [group[0].problem, group]));
+  const unfolded = Math.max(fewestRows, Math.floor(screenful / groups.length));
   return el("div", { class: "findings" }, groups.map((group) => {
     const [{ problem }] = group;
-    return problemGroup(group, group === longest[problem] ? (unlisted[problem] ?? 0) : 0);
+    return problemGroup(group, unfolded, group === longest[problem] ? (unlisted[problem] ?? 0) : 0);
   }));
 }
 
 /**
  * @param {Finding[]} findings They have one problem and one severity.
+ * @param {number} unfolded
  * @param {number} unlisted
  */
-function problemGroup(findings, unlisted) {
+function problemGroup(findings, unfolded, unlisted) {
   const [{ problem, severity, advice }] = findings;
   const total = findings.length + unlisted;
   const sameAdvice = findings.every((f) => f.advice === advice);
@@ -88,7 +91,7 @@ function row(finding, withAdvice) {
   const where = ends.map(portName).join(" ↔ ") || hosts;
   const url = ends.map(portHref).find(Boolean) ?? (hosts && href("search", { q: hosts }));
   return el("li", {},
-    where && el("p", { class: "title" }, link(url, where), !!others && el("span", { class: "muted" }, ` and ${count(others, "more port")}`)),
+    where && el("p", { class: "title" }, link(url === location.hash ? undefined : url, where), !!others && el("span", { class: "muted" }, ` and ${count(others, "more port")}`)),
     el("p", {}, detail),
     withAdvice && adviceLine(advice));
 }
