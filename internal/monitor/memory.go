@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/mad"
 )
@@ -33,8 +34,7 @@ func (m *memory) observe(s *snapshot.Snapshot, now time.Time) []analysis.Change 
 	before := m.known
 	m.known = s
 	if _, hides := hidingGap(s); hides {
-		m.known = clone(s)
-		graft(m.known, before, isUnseen)
+		m.known = withUnseen(s, before)
 	}
 	if diff.Changed() || len(m.known.Nodes) != len(before.Nodes) {
 		m.changed = cablingOf(m.known)
@@ -52,10 +52,14 @@ func hidingGap(s *snapshot.Snapshot) (gap snapshot.Gap, found bool) {
 	return gap, false
 }
 
-// isUnseen reports whether p may have a cable that was not read. An adapter's
-// port that was not reached is no such sign, as a sweep never passes through an adapter.
-func isUnseen(p *snapshot.Port) bool {
-	return p.Peer == nil && p.State != mad.PortDown && (p.Node.IsSwitch() || p.HasLink())
+// withUnseen returns a copy of s that has, behind each port that hides something, what was there before.
+func withUnseen(s, before *snapshot.Snapshot) *snapshot.Snapshot {
+	whole := clone(s)
+	graft(whole, before, func(p *snapshot.Port) bool {
+		// An adapter's port that was not reached hides nothing, as a sweep never passes through an adapter.
+		return p.Peer == nil && p.State != mad.PortDown && (p.Node.IsSwitch() || p.HasLink())
+	})
+	return whole
 }
 
 // learn adds to the baseline the cables of s that are in ports where it has none, and
@@ -97,8 +101,9 @@ func isFaster(p, old *snapshot.Port) bool {
 	return p.Peer != nil && samePeer(p, old) && p.Rate.Mbps() > old.Rate.Mbps()
 }
 
+// isRenamed passes over the factory name that an adapter has while its host boots.
 func isRenamed(n, old *snapshot.Node) bool {
-	return n.Description != "" && n.Description != old.Description
+	return n.Description != old.Description && n.Description != "" && !hosts.HasFactoryName(n)
 }
 
 // cablingOf returns a copy of s without what is large and soon out of date.

@@ -77,7 +77,7 @@ func New(config Config) (*Monitor, error) {
 		}
 	}
 	now := time.Now()
-	m.memory.timeline = m.memory.timeline.add(Event{Time: now, Kind: Started, Detail: "began to watch the fabric"})
+	m.memory.timeline = m.memory.timeline.add(Event{Time: now, Kind: Started})
 	m.state.Store(&State{Started: now, Timeline: m.memory.timeline, Kept: m.dir != nil})
 	return m, nil
 }
@@ -109,14 +109,22 @@ func (m *Monitor) Sweep(ctx context.Context, read Reader) *State {
 		return last
 	}
 	now, next := time.Now(), *last
+	if s != nil { // or else the sweep did not get as far as the costly parts
+		m.schedule.asked(parts, now)
+	}
 	next.Generation++
 	next.Took = now.Sub(start)
 	next.Pause = max(m.config.Interval, next.Took)
-	if failure := unusable(s, err, last.Snapshot); failure != nil {
-		m.fail(ctx, &next, failure, now)
+	if s == nil || errors.Is(err, paced.ErrFabricSilent) {
+		s = nil
+	} else if cut := cutOff(s, last.Snapshot); cut != nil {
+		s, err = nil, cut
+	}
+	m.setErr(ctx, &next, err, now)
+	if s == nil {
+		next.history = next.history.addGap(now)
 	} else {
-		m.schedule.asked(parts, now)
-		m.advance(ctx, &next, s, err, now)
+		m.advance(&next, s, now)
 		if last.Snapshot == nil {
 			next.Pause = min(next.Pause, firstPause)
 		}
@@ -131,45 +139,45 @@ func (m *Monitor) Sweep(ctx context.Context, read Reader) *State {
 	return &next
 }
 
-// unusable returns why what a sweep read must not replace the last picture, if there is a reason.
-func unusable(s *snapshot.Snapshot, readErr error, last *snapshot.Snapshot) error {
-	switch {
-	case s == nil, errors.Is(readErr, paced.ErrFabricSilent):
-		return readErr
-	case s.Origin != nil && len(s.Nodes) == 1 && s.Origin.State == mad.PortDown:
+// cutOff returns an error if s shows too little to replace the last picture, which may be nil.
+func cutOff(s, last *snapshot.Snapshot) error {
+	if s.Origin != nil && len(s.Nodes) == 1 && s.Origin.State == mad.PortDown {
 		return fmt.Errorf("%w: the local port has no link", ErrCutOff)
 	}
 	if gap, hides := hidingGap(s); hides && last != nil && 2*len(s.Nodes) < len(last.Nodes) {
-		return fmt.Errorf("%w: only %d of %d nodes answer: %w", ErrCutOff, len(s.Nodes), len(last.Nodes), gap)
+		// Nodes that are known to be gone do not count: their loss is the picture.
+		if all := len(withUnseen(s, last).Nodes); 2*len(s.Nodes) < all {
+			return fmt.Errorf("%w: only %d of %d nodes can be reached: %w", ErrCutOff, len(s.Nodes), all, gap)
+		}
 	}
 	return nil
 }
 
-// fail keeps the picture of next, and says why it is old.
-func (m *Monitor) fail(ctx context.Context, next *State, err error, now time.Time) {
-	if next.Err == nil {
-		next.FailingSince, next.history = now, next.history.addGap(now)
+// setErr records how a sweep ended, and tells when the fabric stops or starts to answer.
+func (m *Monitor) setErr(ctx context.Context, next *State, err error, now time.Time) {
+	switch {
+	case err != nil && next.Err == nil:
 		m.memory.timeline = m.memory.timeline.add(Event{Time: now, Kind: FabricSilent, Severity: analysis.Error, Detail: err.Error()})
 		m.config.Logger.ErrorContext(ctx, "the fabric cannot be read", "error", err)
+		next.FailingSince = now
+	case err == nil && next.Err != nil:
+		outage := now.Sub(next.FailingSince).Round(time.Second)
+		m.memory.timeline = m.memory.timeline.add(Event{Time: now, Kind: FabricBack, Detail: fmt.Sprint("after ", outage)})
+		m.config.Logger.InfoContext(ctx, "the fabric answers again", "after", outage)
+		next.FailingSince = time.Time{}
 	}
 	next.Err = err
 }
 
-// advance makes s the picture of next. If readErr is set, s lacks some of the parts that were asked for.
-func (m *Monitor) advance(ctx context.Context, next *State, s *snapshot.Snapshot, readErr error, now time.Time) {
-	if next.Err != nil {
-		detail := fmt.Sprintf("the fabric answers again, after %v", now.Sub(next.FailingSince).Round(time.Second))
-		m.memory.timeline = m.memory.timeline.add(Event{Time: now, Kind: FabricBack, Detail: detail})
-		m.config.Logger.InfoContext(ctx, detail)
-		next.Err, next.FailingSince = nil, time.Time{}
-	}
+// advance makes s the picture of next.
+func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 	last, fresh := next.Snapshot, s.Parts
 	carry(s, last)
 	if m.dir != nil {
 		m.dir.noticeBaseline(&m.memory, now)
 	}
 	changes := m.memory.observe(s, now)
-	m.schedule.update(fresh, changes, now)
+	m.schedule.update(s, fresh, changes, now)
 	next.TablesRead, next.TablesStale = m.schedule.tables.read, m.schedule.tables.stale
 	next.RegistersRead = m.schedule.registers.read
 
@@ -178,9 +186,6 @@ func (m *Monitor) advance(ctx context.Context, next *State, s *snapshot.Snapshot
 		check.Against = m.memory.learn(s)
 	}
 	report := m.schedule.judge(s, check)
-	if readErr != nil {
-		report.Unexamined = append(report.Unexamined, fmt.Sprint("what the sweep did not get to: ", readErr))
-	}
 	if m.dir != nil {
 		report.Unexamined = append(report.Unexamined, m.dir.unexamined()...)
 	}

@@ -28,7 +28,8 @@ type State struct {
 	// TablesStale says that cables, LIDs or managers have changed since TablesRead.
 	TablesStale bool
 
-	// Err is why the last sweep gave no picture, and FailingSince is when the first such sweep in a row ended.
+	// Err is why the last sweep failed, and FailingSince is when the first such sweep in a row ended.
+	// Snapshot is then an older one, unless the sweep read all the cabling and failed at a later part.
 	Err          error
 	FailingSince time.Time
 	// SaveErr is why the state directory is not up to date. Each sweep tries again.

@@ -50,7 +50,7 @@ type Event struct {
 	Peer Place `json:"peer,omitzero"`
 	// Hosts is a hostlist of the hosts that it touches, which is cut short if it is long.
 	Hosts  string `json:"hosts,omitzero"`
-	Detail string `json:"detail"`
+	Detail string `json:"detail,omitzero"`
 	// Repeats counts the like events that this one has replaced, and First is the time of the first.
 	Repeats int       `json:"repeats,omitzero"`
 	First   time.Time `json:"first,omitzero"`

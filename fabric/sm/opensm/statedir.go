@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-	"golang.org/x/sys/unix"
 
 	"github.com/madstack/madstack/fabric/sm"
+	"github.com/madstack/madstack/internal/filelock"
 	"github.com/madstack/madstack/internal/textfile"
 	"github.com/madstack/madstack/mad"
 )
@@ -44,20 +44,11 @@ func OpenStateDir(dir string) (d *StateDir, warnings []error, err error) {
 // lockDir keeps out the manager of another subnet, whose LIDs would replace ours.
 // The lock has a file of its own, because guid2lid is a new file after each write.
 func lockDir(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
+	lock, err := filelock.Lock(filepath.Join(dir, "guid2lid.lock"))
+	if errors.Is(err, filelock.ErrLocked) {
+		return nil, fmt.Errorf("%w: give each its own", ErrInUse)
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "guid2lid.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	switch err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
-	case errors.Is(err, unix.EWOULDBLOCK):
-		return nil, errors.Join(fmt.Errorf("%w: give each its own", ErrInUse), lock.Close())
-	case err != nil:
-		return nil, errors.Join(fmt.Errorf("lock %s: %w", lock.Name(), err), lock.Close())
-	}
-	return lock, nil
+	return lock, err
 }
 
 func (d *StateDir) load() (warnings []error, err error) {
