@@ -14,6 +14,8 @@ import (
 type Config struct {
 	// Against, if set, is a baseline: the nodes, cables and rates to expect. A topology file without GUIDs is matched by name.
 	Against *snapshot.Snapshot
+	// AgainstSeen says that Against is only what has been seen, and so may lack cables that were down all along.
+	AgainstSeen bool
 	// Plan, if set, is how the fabric is meant to be cabled.
 	Plan *Plan
 	// Routes has the forwarding tables audited: see [AuditRoutes].

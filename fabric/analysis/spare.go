@@ -12,7 +12,7 @@ import (
 // checkSparePorts judges the switches' down ports that show no sign of a cable. Those where a host
 // would fit share one note, since hosts come and go. The others are counted as not examined.
 func (c *checker) checkSparePorts() {
-	if c.s.Around != nil || c.config.Against != nil {
+	if c.s.Around != nil || c.config.Against != nil && !c.config.AgainstSeen {
 		return // a baseline knows which ports had a cable
 	}
 	told := map[*snapshot.Port]bool{}

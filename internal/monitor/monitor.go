@@ -183,7 +183,7 @@ func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 
 	check := m.config.Check
 	if check.Against == nil && (check.Plan == nil && !m.config.VerdictOnly || m.dir != nil) {
-		check.Against = m.memory.learn(s)
+		check.Against, check.AgainstSeen = m.memory.learn(s), true
 	}
 	report := m.schedule.judge(s, check)
 	if m.dir != nil {

@@ -176,8 +176,8 @@ func TestTheSampleOfVersion1(t *testing.T) {
 	withRig(t, Config{StateDir: dir}, func(t *testing.T, r *rig) {
 		want := Event{
 			Time: time.Date(2000, 1, 1, 0, 1, 0, 0, time.UTC), Kind: "missing_host", Severity: analysis.Error,
-			Port:  Place{0xa088c203005bbfa4, 1, "storage01 mlx5_0"},
-			Peer:  Place{0xfc6a1c0300a460c0, 32, "leaf02"},
+			Port:  Place{0xa088c203005bbfa4, 1, "storage01 mlx5_0", false},
+			Peer:  Place{0xfc6a1c0300a460c0, 32, "leaf02", true},
 			Hosts: "storage01", Detail: "is gone, with 1 cable", Repeats: 1, First: time.Date(2000, 1, 1, 0, 0, 30, 0, time.UTC),
 		}
 		if got := r.monitor.State().Timeline; !slices.Contains(got, want) {

@@ -61,13 +61,14 @@ type Place struct {
 	Node   mad.GUID `json:"guid"`
 	Number uint8    `json:"number"`
 	Name   string   `json:"name"`
+	Switch bool     `json:"switch,omitzero"`
 }
 
 func placeOf(p *snapshot.Port) Place {
 	if p == nil {
 		return Place{}
 	}
-	return Place{p.Node.Info.NodeGUID, p.Number, hosts.ShortName(p.Node)}
+	return Place{p.Node.Info.NodeGUID, p.Number, hosts.ShortName(p.Node), p.Node.IsSwitch()}
 }
 
 var severities = map[analysis.ChangeKind]analysis.Severity{
