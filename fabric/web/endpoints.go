@@ -19,6 +19,7 @@ var endpoints = map[string]endpoint{
 	"cable":    (*view).cable,
 	"route":    (*view).route,
 	"map":      (*view).fabricMap,
+	"timeline": (*view).timeline,
 }
 
 func (v *view) encode(name string, query url.Values) ([]byte, error) {

@@ -8,6 +8,7 @@ import * as overview from "./overview.js";
 import * as route from "./route.js";
 import * as search from "./search.js";
 import * as frontPanel from "./switch.js";
+import * as timeline from "./timeline.js";
 
 /**
  * Draws a view. It is called on each navigation and for each new reading of the fabric.
@@ -27,6 +28,7 @@ export const views = new Map([
   ["route", route.render],
   ["group", group.render],
   ["search", search.render],
+  ["timeline", timeline.render],
 ]);
 
 /** @type {Render} */
