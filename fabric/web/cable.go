@@ -92,7 +92,10 @@ func (v *view) cable(query url.Values) (any, error) {
 	if p.Number == 0 {
 		return nil, notFoundf("port 0 of %v takes no cable", p.Node)
 	}
-	out := cableView{v.link(p), v.snapshot.Simulated, traffic.Capacity(p.Rate), v.earlier(v.state.RegistersRead), []cableEnd{v.cableEnd(p)}, v.findings(v.findingsAt(p, p.Peer))}
+	out := cableView{
+		v.link(p), v.snapshot.Simulated, traffic.Capacity(p.Rate), v.earlier(v.state.RegistersRead), []cableEnd{v.cableEnd(p)},
+		v.findings(v.findingsOn([]*snapshot.Port{p, p.Peer})),
+	}
 	if p.Peer != nil {
 		out.Ends = append(out.Ends, v.cableEnd(p.Peer))
 	}

@@ -64,14 +64,7 @@ func (v *view) host(query url.Values) (any, error) {
 			}
 		}
 	}
-	found := v.findingsAt(ports...)
-	for i, f := range v.report.Findings {
-		if slices.Contains(f.Hosts, h.Name) {
-			found = append(found, i)
-		}
-	}
-	slices.Sort(found)
-	out.Findings = v.findings(slices.Compact(found))
+	out.Findings = v.findings(v.findingsOn(ports, h.Name))
 	if h.Group != nil {
 		var names []string
 		for _, sibling := range h.Group.Hosts {

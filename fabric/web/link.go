@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"time"
 
 	"github.com/madstack/madstack/fabric/analysis"
@@ -96,4 +97,24 @@ func rateName(rate wire.LinkRate) string {
 		return ""
 	}
 	return rate.String()
+}
+
+// findingsOn returns the places of the findings that are at some ports or touch some hosts, the gravest first.
+func (v *view) findingsOn(ports []*snapshot.Port, hostNames ...string) (places []int) {
+	for _, p := range ports {
+		places = append(places, v.byPort[p]...)
+	}
+	if len(hostNames) > 0 {
+		named := make(map[string]bool, len(hostNames))
+		for _, name := range hostNames {
+			named[name] = true
+		}
+		for i, f := range v.report.Findings {
+			if slices.ContainsFunc(f.Hosts, func(name string) bool { return named[name] }) {
+				places = append(places, i)
+			}
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
 }

@@ -7,11 +7,9 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/madstack/madstack/fabric/analysis"
-	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/traffic"
 )
@@ -27,13 +25,7 @@ const (
 
 // routeView has the static routes between two hosts, or among the hosts of a job.
 type routeView struct {
-	Hosts     string `json:"hosts"` // a hostlist
-	HostCount int    `json:"hostCount"`
-	Ports     int    `json:"ports"`
-	// Absent is a hostlist of the names that the fabric lacks. No route reaches them.
-	Absent string `json:"absent,omitzero"`
-	// Switches counts the switches that were named. They are no ends of routes.
-	Switches  int  `json:"switches,omitzero"`
+	job
 	Simulated bool `json:"simulated,omitzero"`
 	// TablesRead is given if the tables are older than the rest, and Stale if the fabric has changed since.
 	TablesRead time.Time `json:"tablesRead,omitzero"`
@@ -100,23 +92,22 @@ type routes struct {
 }
 
 func (v *view) route(query url.Values) (any, error) {
-	out := routeView{
-		Simulated: v.snapshot.Simulated, TablesRead: v.earlier(v.state.TablesRead), Stale: v.state.TablesStale,
-		Faults: []routeFault{}, Busiest: []routeLink{},
-	}
-	ends, err := v.routeEnds(query.Get("hosts"), &out)
+	j, err := v.findJob(query.Get("hosts"))
 	if err != nil {
 		return nil, err
 	}
-	ports := slices.Concat(ends...)
+	ends, ports := j.ends, slices.Concat(j.ends...)
 	switch {
 	case len(ports) > maxRoutePorts:
 		return nil, fmt.Errorf(`these hosts have %d ports, and the page follows the routes of at most %d: "madtool routes" takes any number`, len(ports), maxRoutePorts)
-	case len(ports) == 0, len(ports) == 1 && out.Absent == "":
+	case len(ports) == 0, len(ports) == 1 && j.Absent.Count == 0:
 		return nil, errors.New("a route needs two hosts or adapters")
-	}
-	if len(ends) == 1 && len(ports) == 2 { // two adapters of one host
+	case len(ends) == 1 && len(ports) == 2: // two adapters of one host
 		ends = [][]*snapshot.Port{ports[:1], ports[1:]}
+	}
+	out := routeView{
+		job: j, Simulated: v.snapshot.Simulated, TablesRead: v.earlier(v.state.TablesRead), Stale: v.state.TablesStale,
+		Faults: []routeFault{}, Busiest: []routeLink{},
 	}
 
 	var r routes
@@ -127,13 +118,13 @@ func (v *view) route(query url.Values) (any, error) {
 	} else {
 		r = auditRoutes(v.snapshot, ports)
 	}
-	out.Ports, out.Pairs, out.Unreachable, out.Unread, out.MaxHops = len(ports), r.pairs, r.unreachable, r.unread, r.maxHops
+	out.Pairs, out.Unreachable, out.Unread, out.MaxHops = r.pairs, r.unreachable, r.unread, r.maxHops
 
 	used := slices.SortedFunc(maps.Keys(r.leaving), (*snapshot.Port).Compare)
-	out.Nodes, out.Cables = v.routeGraph(ports, used, r.leaving)
+	out.Nodes, out.Cables = v.routeGraph(j, used, r.leaving)
 	weakest, why := v.weakest(used, r.leaving)
 	if weakest != nil {
-		out.Weakest = &weakLink{routeLink{v.link(weakest), r.leaving[weakest]}, why}
+		out.Weakest = &weakLink{routeLink{v.link(weakest), r.leaving[weakest]}, why, v.cableProblems(weakest)}
 	}
 	for _, l := range traffic.Worst(traffic.Loads(used), maxRouteRows) {
 		if _, err := l.Gbps(); err == nil {
@@ -144,50 +135,13 @@ func (v *view) route(query url.Values) (any, error) {
 	for _, f := range r.faults[:min(len(r.faults), maxRouteRows)] {
 		out.Faults = append(out.Faults, routeFault{v.portRef(f.From), v.portRef(f.To), f.Pairs, f.Err.Error()})
 	}
-	found := v.findingsAt(slices.Concat(ports, used)...)
+	found := v.findingsOn(slices.Concat(ports, used), j.names...)
 	out.Findings = v.findings(found[:min(len(found), maxRouteRows)])
 	out.MoreFaults, out.MoreFindings = len(r.faults)-len(out.Faults), len(found)-len(out.Findings)
 	if pairs != nil {
 		out.Matrix, out.Paths = v.matrix(ends[0], ends[1], pairs), v.paths(pairs, weakest)
 	}
 	return out, nil
-}
-
-// routeEnds returns the adapters' ports that some names mean, host by host. It tells out what else they mean.
-func (v *view) routeEnds(names string, out *routeView) (ends [][]*snapshot.Port, err error) {
-	matches, err := v.resolver.Resolve(strings.TrimSpace(names))
-	// A host that has died is in no snapshot, and a job that lists it needs to hear of it.
-	if missing := (*hosts.NotFoundError)(nil); errors.As(err, &missing) {
-		if out.Absent = hosts.Fold(missing.Names); len(matches) == 0 {
-			return nil, notFoundf("%v", err)
-		}
-	} else if err != nil {
-		return nil, err
-	}
-	var owners []string
-	places, seen := map[*snapshot.Node]int{}, map[*snapshot.Port]bool{}
-	for _, m := range matches {
-		if m.Node.IsSwitch() || hosts.IsAggregationNode(m.Node) {
-			out.Switches++
-			continue
-		}
-		first, owner := m.Node, m.Node.Info.NodeGUID.String()
-		if h := v.layout.HostOf(m.Node); h != nil {
-			first, owner = h.Adapters[0], h.Name
-		}
-		place, known := places[first]
-		if !known {
-			place = len(ends)
-			places[first], ends, owners = place, append(ends, nil), append(owners, owner)
-		}
-		for _, p := range m.EndPorts() {
-			if p = p.FirstPlane(); !seen[p] {
-				seen[p], ends[place] = true, append(ends[place], p)
-			}
-		}
-	}
-	out.Hosts, out.HostCount = hosts.Fold(owners), len(owners)
-	return ends, nil
 }
 
 // auditRoutes follows the routes among any number of ports, in a time that grows with the tables and not the pairs.
@@ -207,15 +161,17 @@ func auditRoutes(s *snapshot.Snapshot, ports []*snapshot.Port) routes {
 	return r
 }
 
-func (v *view) routeGraph(ends, used []*snapshot.Port, leaving map[*snapshot.Port]int) ([]routeNode, []routeCable) {
+func (v *view) routeGraph(j job, used []*snapshot.Port, leaving map[*snapshot.Port]int) ([]routeNode, []routeCable) {
 	nodes, cables, places := []routeNode{}, []routeCable{}, map[*snapshot.Node]int{}
 	place := func(n *snapshot.Node) int {
 		if _, known := places[n]; !known {
-			places[n], nodes = len(nodes), append(nodes, routeNode{v.nodeRef(n), v.layout.Tier(n)})
+			node := routeNode{v.nodeRef(n), v.layout.Tier(n)}
+			node.Host = cmp.Or(node.Host, j.standIns[n])
+			places[n], nodes = len(nodes), append(nodes, node)
 		}
 		return places[n]
 	}
-	for _, p := range ends {
+	for _, p := range slices.Concat(j.ends...) {
 		place(p.Node)
 	}
 	for _, p := range used {
@@ -232,13 +188,4 @@ func (v *view) routeGraph(ends, used []*snapshot.Port, leaving map[*snapshot.Por
 		cables = append(cables, c)
 	}
 	return nodes, cables
-}
-
-// findingsAt returns the places of the findings at some ports, the gravest first.
-func (v *view) findingsAt(ports ...*snapshot.Port) (places []int) {
-	for _, p := range ports {
-		places = append(places, v.byPort[p]...)
-	}
-	slices.Sort(places)
-	return slices.Compact(places)
 }

@@ -12,7 +12,8 @@ import (
 // A weakLink is the link that is most likely to hold up some routes.
 type weakLink struct {
 	routeLink
-	Why weakness `json:"why"`
+	Why      weakness           `json:"why"`
+	Problems []analysis.Problem `json:"problems,omitzero"`
 }
 
 // A weakness is the first measure by which the weakest link is worse than some other.
@@ -25,19 +26,28 @@ const (
 	mostShared weakness = "shared"
 )
 
-// cableProblems harm what crosses a cable. Others, such as a name that is missing, do not.
-var cableProblems = []analysis.Problem{
+// harmful has the problems that harm what crosses a cable. Others, such as a name that is missing, do not.
+var harmful = []analysis.Problem{
 	analysis.InactiveLink, analysis.SlowLink, analysis.SlowerLink, analysis.LinkErrors, analysis.HighBER, analysis.LowLight, analysis.HotModule,
 }
 
 // cableSeverity returns that of the gravest finding that harms p's cable, or 0.
 func (v *view) cableSeverity(p *snapshot.Port) analysis.Severity {
 	for _, i := range v.byPort[p] {
-		if f := v.report.Findings[i]; slices.Contains(cableProblems, f.Problem) {
+		if f := v.report.Findings[i]; slices.Contains(harmful, f.Problem) {
 			return f.Severity
 		}
 	}
 	return 0
+}
+
+func (v *view) cableProblems(p *snapshot.Port) (problems []analysis.Problem) {
+	for _, i := range v.byPort[p] {
+		if problem := v.report.Findings[i].Problem; slices.Contains(harmful, problem) && !slices.Contains(problems, problem) {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
 }
 
 // weakest returns the port whose cable has the gravest finding, then the lowest rate, then the

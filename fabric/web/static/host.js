@@ -29,14 +29,14 @@ export async function render(params) {
       el("ol", { class: "rails" }, host.rails.map(drawRail)),
       !host.rails.some(({ link }) => link && measured(link)) && el("p", { class: "absent" }, "Traffic was not measured.")),
     findingsSection(host.findings),
+    section("Routes",
+      routeForm({ from: first.host ?? first.guid }),
+      host.siblings && el("p", {}, el("a", { href: href("route", { hosts: host.siblings }) }, `Among ${host.siblings}`), el("span", { class: "muted" }, ", which share its leaves"))),
     section("Adapters", table(["Adapter", "LID", "Firmware", "Temperature"], host.adapters.map((a) => el("tr", {},
       el("td", {}, deviceName(a), el("br"), el("code", { class: "muted" }, a.guid)),
       el("td", {}, a.lid ?? absent("none known")),
       el("td", {}, shown(a.firmware, (f) => el("span", { title: f.psid }, f.version))),
-      el("td", {}, shown(a.temperature, celsius)))))),
-    section("Routes",
-      routeForm({ from: first.host ?? first.guid }),
-      host.siblings && el("p", {}, el("a", { href: href("route", { hosts: host.siblings }) }, `Among ${host.siblings}`), el("span", { class: "muted" }, ", which share its leaves"))));
+      el("td", {}, shown(a.temperature, celsius)))))));
 }
 
 /** @param {Rail} rail */

@@ -29,14 +29,15 @@ export function drawTiers(route) {
   const mostPairs = Math.max(...lines.map((line) => line.pairs));
   return [
     el("div", { class: "tiers small" },
-      el("div", { class: "muted" }, rows.map((row) => el("p", {}, tierName(row[0].node.tier), el("br"), row.length.toLocaleString("en")))),
+      el("div", { class: "muted" }, rows.map((row) => el("p", {}, el("b", {}, row.length.toLocaleString("en")), el("br"), tierName(row[0].node.tier).toLowerCase()))),
       svg("svg", { height: (rows.length - 1) * rowHeight + 2 * margin, role: "group", "aria-label": "The routes, by tier" },
         dense.map(([{ ends: [a, b] }]) => svg("rect", { class: "mesh", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
         lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
         rows.map(drawRow),
         lines.map(drawMark))),
     el("p", { class: "small muted" },
-      loads ? "A thicker line has a fuller cable, and a dotted one was not measured." : "Traffic was not measured. A thicker line carries more routes.",
+      loads ? "A thicker line has a fuller cable." : "Traffic was not measured. A thicker line carries more routes.",
+      loads && lines.some((line) => line.share === undefined) && " A dotted one was not measured.",
       route.weakest && " The ring marks the weakest link.",
       dense.length > 0 && ` A shaded layer has too many cables to draw, and shows only the ${maxPicked} worst.`),
   ];
@@ -114,7 +115,7 @@ function drawMark({ ends: [a, b], severity, weakest }) {
 function drawRow(row) {
   if (row.length > maxSpots) return svg("rect", { class: "spot", y: row[0].y - 5, width: "100%", height: 10, rx: 3 });
   const named = row.length <= maxNamed;
-  const width = Math.min((named ? 92 : 70) / row.length, named ? 30 : 4);
+  const width = Math.min((named ? 92 : 70) / row.length, named ? 24 : 4);
   const letters = Math.floor(width * 0.62);
   return row.map(({ node, name, x, y }) => svg("a", { href: nodeHref(node), tabindex: named ? undefined : -1 },
     svg("title", {}, name),

@@ -2,6 +2,7 @@
 
 import { get, Unreachable } from "./api.js";
 import { el, href } from "./dom.js";
+import { problemName } from "./findings.js";
 import { count, dateTime } from "./format.js";
 import { portHref, portName } from "./links.js";
 import { deviceName, findingsSection, heading, measured, meter, nameOf, nodeHref, rateOf, scaled, section, shown, table } from "./parts.js";
@@ -18,24 +19,27 @@ import { icon } from "./severity.js";
 /** @typedef {Hop & {pairs: number}} RouteLink */
 /** @typedef {"arrives" | "unread" | "unreachable"} Outcome */
 /** @typedef {{from: PortRef, to: PortRef, hops: Hop[], outcome: Outcome, why?: string}} Path */
+/** @typedef {{count: number, list: string, cut?: boolean}} Names */
 /** @typedef {PortRef & {address: string}} End */
 /** @typedef {{rows: End[], columns: End[], cells: {outcome: Outcome, hops: number, severity?: Severity}[]}} Matrix */
 /**
  * A cable's from and to are places in nodes.
- * @typedef {{hosts: string, hostCount: number, ports: number, absent?: string, switches?: number, simulated?: boolean, tablesRead?: string, stale?: boolean,
+ * @typedef {{hosts: Names, ports: number, absent?: Names, missingRails?: Names, switches?: number, simulated?: boolean, tablesRead?: string, stale?: boolean,
  *   pairs: number, unreachable: number, unread: number, maxHops: number,
  *   nodes: (NodeRef & {tier: number})[],
  *   cables: {from: number, fromPort: number, to: number, toPort: number, pairs: number, share?: number, severity?: Severity}[],
- *   weakest?: RouteLink & {why: keyof typeof weaknesses}, busiest: RouteLink[],
+ *   weakest?: RouteLink & {why: keyof typeof weaknesses, problems?: string[]}, busiest: RouteLink[],
  *   faults: {from: PortRef, to: PortRef, pairs: number, why: string}[], moreFaults?: number,
  *   findings: Finding[], moreFindings?: number, matrix?: Matrix, paths?: Path[]}} Route
  */
 
+const maxList = 300; // characters
+
 const weaknesses = {
-  finding: "No cable on these routes has a graver finding.",
-  slowest: "No cable on these routes is slower.",
-  fullest: "No link on these routes is fuller.",
-  shared: "No link carries more of these routes.",
+  finding: "It has the gravest finding on these routes.",
+  slowest: "It has the lowest rate on these routes.",
+  fullest: "No cable is known to be faulty or slower, and this one is the fullest.",
+  shared: "No cable is known to be faulty or slower, and this one carries the most routes.",
 };
 
 /** @param {URLSearchParams} params */
@@ -52,9 +56,8 @@ export async function render(params) {
   }
   const { weakest, paths, matrix } = route;
   const single = matrix?.cells.length === 1;
-  const title = single ? [matrix.rows[0], matrix.columns[0]].map(portName).join(" ↔ ")
-    : matrix ? [matrix.rows[0], matrix.columns[0]].map((end) => end.host ?? nameOf(end)).join(" ↔ ") : route.hosts;
-  const size = [count(route.hostCount, "host"), count(route.ports, "adapter port"), route.maxHops > 0 && `${single ? "" : "at most "}${count(route.maxHops, "cable")} long`];
+  const title = matrix ? [matrix.rows, matrix.columns].map(([end, ...more]) => (more.length > 0 && end.host) || portName(end)).join(" ↔ ") : route.hosts.list;
+  const size = [count(route.hosts.count, "host"), count(route.ports, "adapter port"), route.maxHops > 0 && `${single ? "" : "at most "}${count(route.maxHops, "hop")}`];
   return el("div", { class: "view" },
     heading(single ? "Route" : "Routes", el("span", { class: "hostlist", title }, title), route.simulated, el("p", { class: "muted" }, size.filter(Boolean).join(" · "))),
     el("section", {}, routeForm({ hosts }), verdicts(route)),
@@ -97,16 +100,19 @@ function ask(hosts, message) {
 }
 
 /** @param {Route} route */
-function verdicts({ pairs, unreachable, unread, absent, stale }) {
+function verdicts({ pairs, unreachable, unread, absent, missingRails, stale }) {
   /** @type {(severity: Severity, ...words: string[]) => Element} */
   const say = (severity, lead, rest) => el("p", { class: `notice outcome ${severity}` }, icon(severity), el("span", {}, el("strong", {}, lead), " ", rest));
   const some = (/** @type {number} */ n) => `${n.toLocaleString("en")} of ${count(pairs, "route")}`;
+  const listed = (/** @type {Names} */ { list, cut }) => cut || list.length > maxList ? `${list.slice(0, maxList)}…` : list;
+  const others = absent || missingRails;
   return [
     stale && say("warning", "The fabric has changed since its tables were read.", "These routes may be out of date until they are read again."),
-    absent && say("error", "Unreachable, as not on the fabric:", absent.length > 300 ? `${absent.slice(0, 300)}…` : absent),
+    absent && say("error", `Unreachable: ${count(absent.count, "name")} not on the fabric.`, listed(absent)),
+    missingRails && say("warning", `Unreachable: ${count(missingRails.count, "missing rail")}.`, listed(missingRails)),
     unreachable > 0 && say("error", `Unreachable: ${some(unreachable)}.`),
     unread > 0 && say("note", `Not known: ${some(unread)}.`, "They lead to tables, links or LIDs that were not read."),
-    pairs > 0 && unreachable + unread === 0 && say(absent || stale ? "note" : "ok", `${pairs === 2 ? "Both" : `All ${pairs.toLocaleString("en")}`} routes ${absent ? "of the others " : ""}arrive.`),
+    pairs > 0 && unreachable + unread === 0 && say(others || stale ? "note" : "ok", `${pairs === 2 ? "Both" : `All ${pairs.toLocaleString("en")}`} ${others ? "other " : ""}routes arrive.`),
   ];
 }
 
@@ -123,11 +129,11 @@ function faults({ faults, moreFaults, matrix }) {
 
 /** @param {NonNullable<Route["weakest"]>} link */
 function weakCard(link) {
-  const { from, to, severity, expected, sent, pairs, why } = link;
+  const { from, to, severity, expected, sent, pairs, why, problems } = link;
   const figure = (/** @type {string} */ name, /** @type {Child} */ value) => el("div", {}, el("dt", { class: "small muted" }, name), el("dd", {}, value));
   return el("div", { class: `card weakest ${why === "finding" ? severity : ""}` },
     el("p", {}, why === "finding" && severity && icon(severity), " ", el("a", { href: portHref(from) }, el("strong", {}, `${portName(from)} → ${portName(to)}`))),
-    el("p", { class: "muted" }, weaknesses[why], expected && ` It should run at ${expected}.`),
+    el("p", { class: "muted" }, problems ? `${problems.map(problemName).join(" · ")}${expected ? `: it should run at ${expected}` : ""}` : weaknesses[why]),
     el("dl", {},
       figure("Rate", rateOf(link)), figure("Load", meter(sent)),
       figure("Waits", shown(sent.wait, (n) => `${scaled(n, "")} ticks/s`)), figure("Routes", pairs.toLocaleString("en"))));
@@ -160,15 +166,17 @@ function drawMatrix({ rows, columns, cells }) {
   const name = (/** @type {End} */ end) => deviceName(end) + (end.port > 1 ? `/${end.port}` : "");
   return [
     el("div", { class: "scroll" }, el("table", { class: "matrix small" },
-      el("thead", {}, el("tr", {}, el("th", {}, `${rows[0].host ?? ""} \\ ${columns[0].host ?? ""}`), columns.map((end) => el("th", { scope: "col" }, name(end))))),
+      el("thead", {},
+        el("tr", {}, el("td"), el("th", { class: "owner", colspan: columns.length }, columns[0].host)),
+        el("tr", {}, el("th", { class: "owner" }, rows[0].host), columns.map((end) => el("th", { scope: "col" }, name(end))))),
       el("tbody", {}, rows.map((row, r) => el("tr", {}, el("th", { scope: "row" }, name(row)), columns.map((column, c) => {
         const { outcome, hops, severity } = cells[r * columns.length + c];
         const mark = outcome === "unreachable" ? "error" : severity;
-        const words = { arrives: count(hops, "cable"), unread: "not known", unreachable: "unreachable" }[outcome];
+        const words = { arrives: count(hops, "hop"), unread: "not known", unreachable: "unreachable" }[outcome];
         const attributes = { class: mark, href: href("route", { hosts: `${row.address},${column.address}` }), title: `${portName(row)} ↔ ${portName(column)}: ${words}` };
         return el("td", {}, el("a", attributes, mark && icon(mark, 11), { arrives: hops, unread: "?", unreachable: "none" }[outcome]));
       })))))),
-    el("p", { class: "small muted" }, "The number of cables on each route. Choose one to follow it."),
+    el("p", { class: "small muted" }, "The hops between each two. Choose a pair to follow its route."),
   ];
 }
 
