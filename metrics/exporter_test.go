@@ -34,8 +34,14 @@ func must(t testing.TB, err error) {
 
 func newExporter(t testing.TB, service *mad.Service) *metrics.Exporter {
 	t.Helper()
-	e, err := metrics.NewExporter(t.Context(), service, metrics.ExporterConfig{Fabric: "test"})
+	return newExporterWith(t, service, metrics.ExporterConfig{Fabric: "test"})
+}
+
+func newExporterWith(t testing.TB, service *mad.Service, config metrics.ExporterConfig) *metrics.Exporter {
+	t.Helper()
+	e, err := metrics.NewExporter(t.Context(), service, config)
 	must(t, err)
+	t.Cleanup(func() { must(t, e.Close()) })
 	return e
 }
 
@@ -53,6 +59,14 @@ func scrape(t *testing.T, handler http.Handler) (p page) {
 		samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
 		must(t, err)
 		p = append(p, samples...)
+	}
+	seen := map[model.Fingerprint]bool{}
+	for _, sample := range p {
+		id := sample.Metric.Fingerprint()
+		if seen[id] {
+			t.Fatalf("%v is repeated", sample)
+		}
+		seen[id] = true
 	}
 	return p
 }
@@ -82,6 +96,13 @@ func (p page) want(t *testing.T, want float64, name string, labels ...string) {
 	t.Helper()
 	if got := p.values(name, labels...); len(got) != 1 || got[0] != want {
 		t.Errorf("%s%q is %v, want %v", name, labels, got, want)
+	}
+}
+
+func (p page) wantNo(t *testing.T, name string, labels ...string) {
+	t.Helper()
+	if got := p.values(name, labels...); got != nil {
+		t.Errorf("%s%q is %v, want no such series", name, labels, got)
 	}
 }
 

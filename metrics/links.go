@@ -93,7 +93,7 @@ func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time
 		links[l.near] = l
 	}
 	if baseline != nil {
-		addExpected(links, baseline, nodes, now)
+		addExpected(links, baseline, nodes, earlier)
 	}
 	ends := make([]linkEnd, 0, len(links))
 	for _, l := range links {
@@ -103,14 +103,14 @@ func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time
 	return ends
 }
 
-// addExpected adds the cables of baseline whose ports lead nowhere else. One end must be
-// in sight, since the GUIDs of a file that was written by hand belong to no node.
-func addExpected(links map[portID]link, baseline *snapshot.Snapshot, nodes nodeIndex, now time.Time) {
+// addExpected adds the cables of baseline whose ports lead nowhere else. One end must be or have
+// been in sight, since the GUIDs of a file that was written by hand belong to no node.
+func addExpected(links map[portID]link, baseline *snapshot.Snapshot, nodes nodeIndex, earlier []linkEnd) {
 	isFree := func(near, far portID) bool { return cmp.Or(links[near].far, far) == far }
+	isReal := func(id portID) bool { return nodes.reported(id) != nil || findEnd(earlier, id) != nil }
 	for p, q := range baseline.Links() {
-		a, b := idOf(p), idOf(q)
-		if cmp.Or(nodes.reported(a), nodes.reported(b)) != nil && isFree(a, b) && isFree(b, a) {
-			links[a], links[b] = link{a, b, now}, link{b, a, now}
+		if a, b := idOf(p), idOf(q); isFree(a, b) && isFree(b, a) && (isReal(a) || isReal(b)) {
+			links[a], links[b] = link{a, b, links[a].lastLinked}, link{b, a, links[b].lastLinked}
 		}
 	}
 }

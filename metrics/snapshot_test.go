@@ -70,9 +70,12 @@ func TestASnapshotIsServedAsTheFabricWas(t *testing.T) {
 		saved := scrape(t, metrics.NewSnapshotHandler(s, "test"))
 		saved.want(t, 60, "sweep_age_seconds")
 		saved.want(t, 17, "port_symbol_errors_total", "name=gpu01 mlx5_0")
+		saved.want(t, 17, "cable_errors_total", saved.cableTo(t, "gpu01 mlx5_0")...)
+		saved.want(t, 1, "finding", "problem=link_errors", "name=gpu01 mlx5_0")
+		saved.want(t, 0, "findings_complete") // it has no P_Keys
 		ofFabric := func(p page) (samples []string) {
 			for _, sample := range p {
-				for _, prefix := range []string{"madstack_link_", "madstack_port_", "madstack_sm_"} {
+				for _, prefix := range []string{"madstack_link_", "madstack_port_", "madstack_sm_", "madstack_cable_info", "madstack_node_"} {
 					if strings.HasPrefix(string(sample.Metric["__name__"]), prefix) {
 						samples = append(samples, sample.String())
 					}

@@ -31,6 +31,7 @@ var (
 	saLatencyDesc     = describe("sa_latency_seconds", "Time that the SA took to give its ClassPortInfo.")
 	masterDesc        = describe("sm_master", "Whether a subnet manager is master.", "port_guid", "lid")
 	mastersDesc       = describe("sm_masters", "Subnet managers that say that they are master.")
+	savedDesc         = describe("state_saved", "Whether the state directory is up to date.")
 	saturatedDesc     = describe("saturated_counters", "Port counters that have stopped at their limits.")
 )
 
@@ -44,6 +45,8 @@ type sweep struct {
 	topologyGaps, counterGaps []snapshot.Gap
 	sa                        *saHealth // nil for a file
 	verdict                   *verdict  // nil if the fabric was not judged
+	hasStateDir               bool
+	saveErr                   error
 
 	set                 *portSet
 	ends                []linkEnd
@@ -88,7 +91,9 @@ func (e *Exporter) Sweep(ctx context.Context) error {
 	}
 	if state.Snapshot == r.snapshot { // otherwise the report is an earlier sweep's
 		next.verdict = newVerdict(r.snapshot, state.Report)
+		next.verdict.complete = next.verdict.complete && !state.BaselineDamaged
 	}
+	next.hasStateDir, next.saveErr = state.Kept, state.SaveErr
 	next.finished, next.duration = time.Now(), time.Since(start)
 	e.last.Store(next)
 
@@ -243,6 +248,9 @@ func (s *sweep) collect(out chan<- prometheus.Metric) {
 	out <- gauge(sweepGapsDesc, float64(len(s.counterGaps)), "counters")
 	if s.snapshot.Parts.Has(snapshot.Errors) {
 		out <- gauge(saturatedDesc, float64(s.saturated))
+	}
+	if s.hasStateDir {
+		out <- gauge(savedDesc, float64(oneIf(s.saveErr == nil)))
 	}
 	if s.sa != nil {
 		out <- gauge(saUpDesc, float64(oneIf(s.sa.err == nil)))

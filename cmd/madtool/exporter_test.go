@@ -14,8 +14,9 @@ import (
 
 func TestMetricsAreServedUntilASignal(t *testing.T) {
 	for args, want := range map[string]string{
-		"exporter --fabric lab --listen": `madstack_sa_up{fabric="lab"} 1`,
-		"sm --metrics":                   "madstack_mad_timeouts_total 0",
+		"exporter --fabric lab --listen":                                               `madstack_sa_up{fabric="lab"} 1`,
+		"exporter --series lean --state-dir " + t.TempDir() + " --fabric lab --listen": `madstack_state_saved{fabric="lab"} 1`,
+		"sm --metrics": "madstack_mad_timeouts_total 0",
 	} {
 		cmd := exec.CommandContext(t.Context(), "madtool", strings.Fields("--sim demo "+args+" 127.0.0.1:0")...)
 		stderr, err := cmd.StderrPipe()
@@ -50,6 +51,8 @@ func TestExporterRefusals(t *testing.T) {
 		"exporter --listen 9683": "a host and a port",
 		"exporter --interval 0s": "positive time",
 		"exporter --forget -1s":  "positive time",
+		"exporter --series thin": "want full or lean",
+		"exporter --state-dir=":  "is empty",
 		"sm --metrics 9683":      "a host and a port",
 	} {
 		new(trial).want(t.Context(), t, "--sim demo "+args, cli.ExitUsage, want)

@@ -187,15 +187,16 @@ func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 	}
 	report := m.schedule.judge(s, check)
 	if m.dir != nil {
-		report.Unexamined = append(report.Unexamined, m.dir.unexamined()...)
+		lost := m.dir.unexamined()
+		report.Unexamined, next.BaselineDamaged = append(report.Unexamined, lost...), len(lost) > 0
 	}
 	if last != nil {
 		m.memory.timeline = m.memory.timeline.add(newFaults(next.Report, report, last.Parts, now)...)
 	}
-	// This comes after the verdict, which like check's counts errors since their last reset.
-	setEarlier(s, last)
 	next.Snapshot, next.Report, next.Baseline = s, report, check.Against
 	if !m.config.VerdictOnly {
+		// This comes after the verdict, which like check's counts errors since their last reset.
+		setEarlier(s, last)
 		next.history = next.history.add(s)
 	}
 }

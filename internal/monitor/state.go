@@ -23,6 +23,8 @@ type State struct {
 	Report analysis.Report
 	// Baseline is the cabling that Report expects, or nil.
 	Baseline *snapshot.Snapshot
+	// BaselineDamaged says that it may lack cables, since its file had to be set aside.
+	BaselineDamaged bool
 	// TablesRead and RegistersRead are when Snapshot's forwarding tables and registers were read, or zero.
 	TablesRead, RegistersRead time.Time
 	// TablesStale says that cables, LIDs or managers have changed since TablesRead.
