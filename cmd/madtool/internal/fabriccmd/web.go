@@ -89,9 +89,11 @@ func (o *webOptions) validate(cmd *cobra.Command, a *cli.App) error {
 
 func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, server *cli.HTTPServer) error {
 	log := slog.New(slog.NewTextHandler(a.Stderr, nil))
-	if name, _, _ := net.SplitHostPort(o.http.Address); !server.Addr().(*net.TCPAddr).IP.IsLoopback() {
+	name, _, _ := net.SplitHostPort(o.http.Address)
+	o.hostNames = append(o.hostNames, name)
+	if !server.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		machine, _ := os.Hostname() // without it, the address still works
-		o.hostNames = append(o.hostNames, name, machine)
+		o.hostNames = append(o.hostNames, machine)
 		if !server.Guarded {
 			log.WarnContext(ctx, "anyone who reaches this address can see the fabric; --web.config.file sets a password")
 		}
