@@ -21,8 +21,10 @@ import { icon } from "./severity.js";
  */
 
 // The problems share a screenful of rows, so that a common one cannot push the others off it.
-const screenful = 10;
+const screenful = 7;
 const fewestRows = 3;
+
+const natural = new Intl.Collator("en", { numeric: true });
 
 /** @type {Record<string, string>} */
 const acronyms = { ber: "BER", guid: "GUID", lid: "LID", pkey: "P_Key" };
@@ -65,7 +67,7 @@ function problemGroup(findings, unfolded, unlisted) {
   const [{ problem, severity, advice }] = findings;
   const total = findings.length + unlisted;
   const sameAdvice = findings.every((f) => f.advice === advice);
-  const rows = findings.map((f) => row(f, !sameAdvice));
+  const rows = findings.toSorted((a, b) => natural.compare(placeName(a), placeName(b))).map((f) => row(f, !sameAdvice));
   const folded = rows.length > unfolded + 1 ? rows.splice(unfolded) : [];
   return el("article", { class: `problem ${severity}`, "data-key": `${severity} ${problem}` },
     el("header", {},
@@ -87,13 +89,18 @@ function problemGroup(findings, unfolded, unlisted) {
  */
 function row(finding, withAdvice) {
   const { port, peer, others, hosts, detail, advice } = finding;
-  const ends = [port, peer].filter((end) => end !== undefined);
-  const where = ends.map(portName).join(" ↔ ") || hosts;
-  const url = ends.map(portHref).find(Boolean) ?? (hosts && href("search", { q: hosts }));
+  const url = (port && portHref(port)) ?? (peer && portHref(peer)) ?? (hosts && href("search", { q: hosts }));
+  // A view's own name is already in its heading.
+  const where = url === location.hash && !others ? "" : placeName(finding);
   return el("li", {},
-    where && el("p", { class: "title" }, link(url === location.hash ? undefined : url, where), !!others && el("span", { class: "muted" }, ` and ${count(others, "more port")}`)),
+    where !== "" && el("p", { class: "title" }, link(url, where), !!others && el("span", { class: "muted" }, ` and ${count(others, "more port")}`)),
     el("p", {}, detail),
     withAdvice && adviceLine(advice));
+}
+
+/** @param {Finding} finding */
+function placeName({ port, peer, hosts = "" }) {
+  return [port, peer].filter((end) => end !== undefined).map(portName).join(" ↔ ") || hosts;
 }
 
 /** @param {string} advice */

@@ -8,10 +8,9 @@ import { show, watch } from "./status.js";
 
 const query = /** @type {HTMLInputElement} */ (byId("query"));
 
-/** Makes the top bar agree with the URL. */
-function markBar() {
+/** Makes the search box agree with the URL. */
+function fillQuery() {
   const { view, params } = current();
-  for (const tab of byId("tabs").querySelectorAll("a")) tab.ariaCurrent = tab.hash === `#/${view}` ? "page" : null;
   query.value = (view === "search" && params.get("q")) || "";
 }
 
@@ -23,9 +22,9 @@ byId("search").addEventListener("submit", async (event) => {
 query.addEventListener("focus", () => query.select());
 addEventListener("keydown", onKey);
 addEventListener("hashchange", () => {
-  markBar();
+  fillQuery();
   show();
 });
 
-markBar();
+fillQuery();
 watch();

@@ -9,17 +9,41 @@ export function remember(pane) {
   const top = pane.scrollTop;
   const focused = pane.contains(document.activeElement);
   const reselect = rememberSelection(pane);
-  const states = new Map([...keyed(pane)].map(([key, element]) => [key, stateOf(element)]));
+  const elements = keyed(pane);
+  const states = new Map([...elements].map(([key, element]) => [key, stateOf(element)]));
+  // New rows above must not move what is being read. At the very top they should show.
+  const anchor = top > 0 && [...elements].find(([key, element]) => isUnique(key, elements) && element.checkVisibility() && offset(pane, element) >= 0);
+  const [anchorKey, anchorOffset] = anchor ? [anchor[0], offset(pane, anchor[1])] : ["", 0];
   return () => {
+    const twins = keyed(pane);
     // A fold comes before what it holds, which can be neither focused nor scrolled until it is open.
-    for (const [key, twin] of keyed(pane)) {
+    for (const [key, twin] of twins) {
       const state = states.get(key);
       if (state) restore(twin, state);
     }
     if (focused && !pane.contains(document.activeElement)) pane.focus({ preventScroll: true });
     reselect();
     pane.scrollTop = top;
+    const twin = twins.get(anchorKey);
+    if (twin?.checkVisibility() && isUnique(anchorKey, twins)) pane.scrollTop += offset(pane, twin) - anchorOffset;
   };
+}
+
+/**
+ * Returns how far below the pane's upper edge an element shows.
+ * @param {Element} pane
+ * @param {Element} element
+ */
+function offset(pane, element) {
+  return element.getBoundingClientRect().top - pane.getBoundingClientRect().top;
+}
+
+/**
+ * @param {string} key
+ * @param {Map<string, Element>} elements
+ */
+function isUnique(key, elements) {
+  return !elements.has(key.replace(/\d+$/, "1"));
 }
 
 /** @param {Element} element */
@@ -58,7 +82,7 @@ function keyed(pane) {
   const elements = new Map();
   /** @type {Map<string, number>} */
   const seen = new Map();
-  for (const element of pane.querySelectorAll("a, button, input, select, details, summary, [tabindex], .scroll")) {
+  for (const element of pane.querySelectorAll("a, button, input, select, details, summary, [tabindex], [data-key], .scroll")) {
     const scope = element.closest("[data-key]")?.getAttribute("data-key");
     const name = `${scope} ${element.tagName} ${element.id || element.getAttribute("href")}`;
     const nth = seen.get(name) ?? 0;

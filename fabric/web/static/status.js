@@ -5,6 +5,7 @@ import { byId, el } from "./dom.js";
 import { dateTime, duration } from "./format.js";
 import { draw } from "./router.js";
 import { icon } from "./severity.js";
+import { markTabs } from "./tabs.js";
 
 /** @import { Severity } from "./severity.js" */
 
@@ -47,7 +48,9 @@ let drawing = 0;
 export async function show() {
   drawn = status?.generation;
   drawing++;
-  if (!(await draw().finally(() => drawing--))) drawn = undefined;
+  const drew = draw().finally(() => drawing--);
+  markTabs();
+  if (!(await drew)) drawn = undefined;
 }
 
 /** Draws the page, and keeps it up to date for as long as it is open. */
