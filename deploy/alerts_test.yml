@@ -101,81 +101,156 @@ tests:
             exp_annotations: {summary: "two has no master subnet manager, or several."}
           - exp_labels: {severity: critical, fabric: "none"}
             exp_annotations: {summary: "none has no master subnet manager, or several."}
-  - name: a link that both ends hold to a lower speed is not slow
+  - name: a cable out of sight is not down, and one in Init is
     interval: 1m
     input_series:
-      - series: 'madstack_link_slow{fabric="a",name="leaf",port="1",peer_name="host"}'
-        values: 0x19 1x20
-      - series: 'madstack_link_slow{fabric="a",name="leaf",port="2",peer_name="pinned"}'
-        values: 0x40
-      - series: 'madstack_link_rate_bytes_per_second{fabric="a",name="leaf",port="2",peer_name="pinned"}'
-        values: 25x40
-      - series: 'madstack_link_supported_rate_bytes_per_second{fabric="a",name="leaf",port="2",peer_name="pinned"}'
-        values: 50x40
+      - series: 'madstack_cable_info{fabric="a",guid="0x1",port="1",name="leaf",peer_guid="0x2",peer_port="2",peer_name="host"}'
+        values: 1x40
+      - series: 'madstack_cable_state{fabric="a",guid="0x1",port="1"}'
+        values: 4x9 0x9 2x20
     alert_rule_test:
-      - {eval_time: 19m, alertname: InfiniBandLinkSlow, exp_alerts: []}
-      - eval_time: 35m
-        alertname: InfiniBandLinkSlow
-        exp_alerts:
-          - exp_labels: {severity: warning, fabric: "a", name: "leaf", port: "1", peer_name: "host"}
-            exp_annotations: {summary: "Port 1 of leaf to host runs below what both ends support."}
-  - interval: 1m
-    input_series:
-      - series: 'madstack_link_state{fabric="a",name="leaf",port="1",peer_name="host"}'
-        values: 4x19 1x20
-    alert_rule_test:
-      - {eval_time: 19m, alertname: InfiniBandLinkDown, exp_alerts: []}
+      - {eval_time: 21m, alertname: InfiniBandLinkDown, exp_alerts: []}
       - eval_time: 35m
         alertname: InfiniBandLinkDown
         exp_alerts:
-          - exp_labels: {severity: warning, fabric: "a", name: "leaf", port: "1", peer_name: "host"}
+          - exp_labels: {severity: warning, fabric: "a", guid: "0x1", port: "1", name: "leaf", peer_guid: "0x2", peer_port: "2", peer_name: "host"}
             exp_annotations: {summary: "Port 1 of leaf to host is not Active."}
-  - interval: 1m
+  - name: a link that both ends hold to a lower speed is not slow
+    interval: 1m
     input_series:
-      - series: 'madstack_link_rate_bytes_per_second{fabric="a",name="leaf",port="1",peer_name="host"}'
-        values: 50x9 0x9 25x20
-      - series: 'madstack_link_supported_rate_bytes_per_second{fabric="a",name="leaf",port="1",peer_name="host"}'
+      - series: 'madstack_cable_info{fabric="a",guid="0x1",port="1",name="leaf",peer_guid="0x2",peer_port="2",peer_name="host"}'
+        values: 1x40
+      - series: 'madstack_cable_slow{fabric="a",guid="0x1",port="1"}'
+        values: _x20 1x20
+      - series: 'madstack_link_rate_bytes_per_second{fabric="a",guid="0x1",port="1"}'
+        values: 25x40
+      - series: 'madstack_link_supported_rate_bytes_per_second{fabric="a",guid="0x1",port="1"}'
         values: 50x40
     alert_rule_test:
       - {eval_time: 19m, alertname: InfiniBandLinkSlow, exp_alerts: []}
       - eval_time: 35m
         alertname: InfiniBandLinkSlow
         exp_alerts:
-          - exp_labels: {severity: warning, fabric: "a", name: "leaf", port: "1", peer_name: "host"}
+          - exp_labels: {severity: warning, fabric: "a", guid: "0x1", port: "1", name: "leaf", peer_guid: "0x2", peer_port: "2", peer_name: "host"}
             exp_annotations: {summary: "Port 1 of leaf to host runs below what both ends support."}
-  - interval: 1m
+  - name: old errors are no alert
+    interval: 1m
     input_series:
-      - series: 'madstack_port_symbol_errors_total{fabric="a",name="leaf",port="1",peer_name="host"}'
+      - series: 'madstack_cable_info{fabric="a",guid="0x1",port="1",name="leaf",peer_guid="0x2",peer_port="2",peer_name="host"}'
+        values: 1x40
+      - series: 'madstack_cable_errors_total{fabric="a",guid="0x1",port="1"}'
         values: 7x19 7+5x20
     alert_rule_test:
       - {eval_time: 19m, alertname: InfiniBandLinkErrors, exp_alerts: []}
       - eval_time: 35m
         alertname: InfiniBandLinkErrors
         exp_alerts:
-          - exp_labels: {severity: warning, fabric: "a", name: "leaf", port: "1", peer_name: "host"}
+          - exp_labels: {severity: warning, fabric: "a", guid: "0x1", port: "1", name: "leaf", peer_guid: "0x2", peer_port: "2", peer_name: "host"}
             exp_annotations: {summary: "Port 1 of leaf to host counts errors."}
-  - interval: 1m
+  - name: one reboot is no flapping
+    interval: 1m
     input_series:
-      - series: 'madstack_port_link_downed_total{fabric="a",name="leaf",port="1",peer_name="host"}'
+      - series: 'madstack_cable_info{fabric="a",guid="0x1",port="1",name="leaf",peer_guid="0x2",peer_port="2",peer_name="host"}'
+        values: 1x40
+      - series: 'madstack_cable_downed_total{fabric="a",guid="0x1",port="1"}'
         values: 0x9 1x9 2+1x20
     alert_rule_test:
       - {eval_time: 19m, alertname: InfiniBandLinkFlapping, exp_alerts: []}
       - eval_time: 35m
         alertname: InfiniBandLinkFlapping
         exp_alerts:
-          - exp_labels: {severity: warning, fabric: "a", name: "leaf", port: "1", peer_name: "host"}
+          - exp_labels: {severity: warning, fabric: "a", guid: "0x1", port: "1", name: "leaf", peer_guid: "0x2", peer_port: "2", peer_name: "host"}
             exp_annotations: {summary: "Port 1 of leaf to host keeps going down."}
-  - interval: 1m
+  - name: both ends are saturated
+    interval: 1m
     input_series:
-      - series: 'madstack_port_saturated{fabric="a",name="leaf",port="1",peer_name="host",counter="symbol_errors"}'
+      - series: 'madstack_cable_info{fabric="a",guid="0x1",port="1",name="leaf",peer_guid="0x2",peer_port="2",peer_name="host"}'
+        values: 1x40
+      - series: 'madstack_port_saturated{fabric="a",guid="0x1",port="1",counter="symbol_errors"}'
+        values: _x20 1x20
+      - series: 'madstack_port_saturated{fabric="a",guid="0x2",port="2",counter="link_downed"}'
+        values: _x20 1x20
+      - series: 'madstack_port_saturated{fabric="a",guid="0x2",port="2",counter="rcv_errors"}'
         values: _x20 1x20
     alert_rule_test:
       - {eval_time: 19m, alertname: InfiniBandCounterSaturated, exp_alerts: []}
       - eval_time: 35m
         alertname: InfiniBandCounterSaturated
         exp_alerts:
-          - exp_labels: {severity: info, fabric: "a", name: "leaf", port: "1", peer_name: "host", counter: "symbol_errors"}
-            exp_annotations: {summary: "Port 1 of leaf has symbol_errors stuck at its limit."}
+          - exp_labels: {severity: info, fabric: "a", guid: "0x1", port: "1", name: "leaf", peer_guid: "0x2", peer_port: "2", peer_name: "host"}
+            exp_annotations: {summary: "Port 1 of leaf to host has a counter stuck at its limit."}
+  - name: an older exporter
+    interval: 1m
+    input_series:
+      - series: 'madstack_sweep_success{instance="a"}'
+        values: 1x40
+      - series: 'madstack_cable_info{instance="a"}'
+        values: 1x19 stale
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandCablesUnwatched, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandCablesUnwatched
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "a"}
+            exp_annotations: {summary: "a gives no series of cables, so no link alert can fire. Is it an older madtool?"}
+  - name: a lost switch
+    interval: 1m
+    input_series:
+      - series: 'madstack_finding{fabric="a",problem="missing_switch",severity="error",name="spine",port="0"}'
+        values: _x20 1x20
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandCriticalFinding, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandCriticalFinding
+        exp_alerts:
+          - exp_labels: {severity: critical, fabric: "a", problem: missing_switch, name: spine, port: "0"}
+            exp_annotations: {summary: "madtool check finds missing_switch in a at spine."}
+  - name: findings, less notes and what other alerts report
+    interval: 1m
+    input_series:
+      - series: 'madstack_cable_info{fabric="a",guid="0x1",port="1",name="leaf",peer_guid="0x2",peer_port="2",peer_name="host"}'
+        values: 1x40
+      - series: 'madstack_cable_state{fabric="a",guid="0x1",port="1"}'
+        values: 4x19 1x20
+      - series: 'madstack_finding{fabric="a",problem="down_link",severity="error",guid="0x1",port="1"}'
+        values: _x20 1x20
+      - series: 'madstack_finding{fabric="a",problem="missing_cable",severity="error",guid="0x2",port="2"}'
+        values: _x20 1x20
+      - series: 'madstack_finding{fabric="a",problem="missing_switch",severity="error",guid="0x3"}'
+        values: _x20 1x20
+      - series: 'madstack_finding{fabric="a",problem="duplicate_name",severity="note",guid="0x3"}'
+        values: _x20 1x20
+      - series: 'madstack_finding{fabric="a",problem="down_link",severity="error",guid="0x1",port="2",name="leaf"}'
+        values: _x20 1x20
+      - series: 'madstack_finding{fabric="a",problem="down_link",severity="warning",guid="0x1",port="2",name="leaf"}'
+        values: _x20 1x20
+      - series: 'madstack_finding{fabric="a",problem="not_yet_invented",severity="warning"}'
+        values: _x20 1x20
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandFinding, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandFinding
+        exp_alerts:
+          - exp_labels: {severity: warning, fabric: "a", problem: down_link, guid: "0x1", port: "2", name: leaf}
+            exp_annotations: {summary: "madtool check finds down_link in a at leaf port 2."}
+          - exp_labels: {severity: warning, fabric: "a", problem: not_yet_invented}
+            exp_annotations: {summary: "madtool check finds not_yet_invented in a."}
+  - name: a sweep with no gaps that still could not judge everything
+    interval: 1m
+    input_series:
+      - series: 'madstack_sweep_success{instance="a"}'
+        values: 1x40
+      - series: 'madstack_sweep_gaps{instance="a",stage="topology"}'
+        values: 1x19 0x20
+      - series: 'madstack_findings_complete{instance="a"}'
+        values: 0x40
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandFindingsIncomplete, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandFindingsIncomplete
+        exp_alerts:
+          - exp_labels: {severity: info, instance: "a"}
+            exp_annotations: {summary: "a cannot read all that madtool check judges, so some faults go unseen."}
   - interval: 1m
     input_series:
       - series: 'madstack_pool_oldest_buffer_age_seconds{instance="a"}'

@@ -3,15 +3,17 @@
 package interop
 
 import (
-	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/madstack/madstack/internal/lab"
 )
@@ -55,44 +57,53 @@ func httpBody(t *testing.T, url string) string {
 	return string(body)
 }
 
-func TestPrometheusScrapesTheExporter(t *testing.T) {
+func TestPrometheusWatchesTheExporter(t *testing.T) {
 	lab.Need(t, "prometheus", "promtool")
-	exporter := startListener(t, "ready url=http://", lab.Madtool(t),
-		"--sim", "demo", "exporter", "--fabric", "demo", "--interval", "200ms", "--listen", "127.0.0.1:0")
-	check := lab.Command(t, "promtool", "check", "metrics")
-	check.Stdin = strings.NewReader(httpBody(t, "http://"+exporter+"/metrics"))
-	if result := lab.Run(t, check); result != (lab.Result{}) {
-		t.Errorf("promtool check metrics: %+v", result)
+	targets := map[string]string{} // addresses by the label instance
+	var want []string
+	for _, scene := range exporterScenes {
+		for _, set := range seriesSets {
+			instance := scene.name + "/" + set
+			targets[instance] = scene.start(t, set)
+			for _, alert := range scene.alerts {
+				want = append(want, instance+" firing "+alert)
+			}
+		}
 	}
+	rules, alerts := hastenedRules(t)
+	server := startPrometheus(t, rules, targets)
 
-	rules, err := filepath.Abs("../deploy/alerts.yml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := t.TempDir()
-	config := fmt.Sprintf(`
-global: {scrape_interval: 1s, evaluation_interval: 1s}
-rule_files: [%q]
-scrape_configs: [{job_name: madstack, static_configs: [{targets: [%q]}]}]
-`, rules, exporter)
-	if err := os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	server := startListener(t, `"Listening on" address=`, "prometheus", "--web.listen-address=127.0.0.1:0",
-		"--config.file="+filepath.Join(dir, "config.yml"), "--storage.tsdb.path="+filepath.Join(dir, "data"))
-	for _, query := range []string{
-		`up == 1`,
-		`madstack_sa_up{fabric="demo"} == 1`,
-		`madstack_port_symbol_errors_total{name="gpu01 mlx5_0"} == 0`,
-		`ALERTS{alertname="InfiniBandLinkErrors",port="7",peer_name="gpu07 mlx5_3"}`,
-		`ALERTS{alertname="InfiniBandLinkSlow",port="35"}`,
-	} {
-		awaitSM(t, query, func() bool {
-			return strings.Contains(httpBody(t, "http://"+server+"/api/v1/query?query="+url.QueryEscape(query)), `"value"`)
+	t.Run("every alert has a scene", func(t *testing.T) {
+		for _, alert := range alerts {
+			if !slices.ContainsFunc(want, func(line string) bool { return strings.Fields(line)[2] == alert }) {
+				t.Errorf("no scene fires %s", alert)
+			}
+		}
+	})
+	t.Run("each fault fires once, and nothing else does", func(t *testing.T) {
+		slices.Sort(want)
+		var diff string
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+			if diff = cmp.Diff(want, server.alerts(t)); diff == "" {
+				return
+			}
+		}
+		t.Errorf("alerts (-want +got):\n%s", diff)
+	})
+	for _, set := range seriesSets {
+		instance := "faulty/" + set
+		t.Run("dashboard on "+set, func(t *testing.T) { checkDashboard(t, server, instance) })
+		t.Run("promtool accepts "+set, func(t *testing.T) {
+			check := lab.Command(t, "promtool", "check", "metrics")
+			check.Stdin = strings.NewReader(httpBody(t, "http://"+targets[instance]+"/metrics"))
+			if result := lab.Run(t, check); result != (lab.Result{}) {
+				t.Errorf("promtool check metrics: %+v", result)
+			}
 		})
 	}
 }
 
+// The rules' own waits and thresholds, and the wording of their summaries, are tested here on made-up series.
 func TestAlertRulesFire(t *testing.T) {
 	lab.Need(t, "promtool")
 	if result := lab.Run(t, lab.Command(t, "promtool", "test", "rules", "../deploy/alerts_test.yml")); result.ExitCode != 0 {
