@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/lab"
@@ -19,13 +18,12 @@ import (
 	"github.com/madstack/madstack/mad/madtest"
 )
 
-// ibsim counts no link_downed, so only the state directory knows that the host was there.
 func TestAHostThatVanishesFromIbsimStaysVisible(t *testing.T) {
 	subnet := lab.StartIbsim(t, lab.FatTree(t, 4, 2))
 	subnet.StartOpenSM()
 	service := madtest.NewService(t, dialRaw(t, subnet, "").Transport, mad.Config{})
 	config := monitor.Config{StateDir: t.TempDir()}
-	// run is one life of a monitor. It returns the errors that it found, and the kinds in its timeline.
+	// run is one life of a monitor. It returns what it found missing, and the kinds in its timeline.
 	run := func() (faults []string, kinds []monitor.Kind) {
 		m, err := monitor.New(config)
 		if err != nil {
@@ -39,7 +37,7 @@ func TestAHostThatVanishesFromIbsimStaysVisible(t *testing.T) {
 			t.Fatal(state.Err, state.SaveErr)
 		}
 		for _, f := range state.Report.Findings {
-			if f.Severity == analysis.Error {
+			if strings.HasPrefix(string(f.Problem), "missing_") {
 				faults = append(faults, string(f.Problem)+" "+strings.Join(f.Hosts, ","))
 			}
 		}

@@ -32,9 +32,11 @@ type event struct {
 
 func (v *view) timeline(url.Values) (any, error) {
 	t := timeline{Live: !v.state.Started.IsZero(), Kept: v.state.Kept, Events: make([]event, 0, len(v.state.Timeline))}
-	for _, e := range slices.Backward(v.state.Timeline) {
+	for _, e := range v.state.Timeline {
 		t.Events = append(t.Events, event{e.Time, e.Kind, e.Severity, v.placeRef(e.Port), v.placeRef(e.Peer), e.Hosts, e.Detail, e.Repeats, e.First})
 	}
+	// The events of one sweep keep their order, which has the cause before its effects.
+	slices.SortStableFunc(t.Events, func(a, b event) int { return b.Time.Compare(a.Time) })
 	return t, nil
 }
 

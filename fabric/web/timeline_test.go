@@ -15,7 +15,7 @@ func TestTheTimelineLinksOnlyToNodesThatAreThere(t *testing.T) {
 	state := monitor.Still(s, analysis.Report{})
 	state.Started, state.Timeline = time.Unix(1, 0), []monitor.Event{
 		{Kind: monitor.Started},
-		{Kind: "missing_host", Port: monitor.Place{Node: 7, Number: 1}, Peer: monitor.Place{Node: s.Nodes[0].Info.NodeGUID, Name: "old name"}},
+		{Time: time.Unix(2, 0), Kind: "missing_host", Port: monitor.Place{Node: 7, Number: 1}, Peer: monitor.Place{Node: s.Nodes[0].Info.NodeGUID, Name: "old name"}},
 	}
 	answer, err := newView(state).timeline(url.Values{})
 	if err != nil {

@@ -22,7 +22,6 @@ func withLostHost(t *testing.T, test func(*testing.T, *rig)) {
 		r.sweep()
 		r.must(r.LinkDown("leaf02", 32))
 		wantFaults(t, r.sweep(), lostHost)
-		time.Sleep(repeatWithin)
 		test(t, r)
 	})
 }
@@ -187,6 +186,6 @@ func TestTheSampleOfVersion1(t *testing.T) {
 		r.must(r.LinkDown("leaf03", 1))
 		state := r.sweep()
 		wantFaults(t, state, lostHost, "missing_cable gpu01 mlx5_2")
-		wantEvents(t, state, "new_host storage01 mlx5_0", lostHost, "started", "missing_cable gpu01 mlx5_2")
+		wantEvents(t, state, "started", "new_host storage01 mlx5_0", lostHost, "started", "missing_cable gpu01 mlx5_2")
 	})
 }

@@ -127,9 +127,12 @@ func (t timeline) add(events ...Event) timeline {
 	next := slices.Clip(t)
 	for _, e := range foldAlike(events) {
 		e = e.bounded()
-		i := slices.IndexFunc(next, e.repeats)
+		i := len(next) - 1
+		for i >= 0 && !e.repeats(next[i]) {
+			i--
+		}
 		switch {
-		case i < 0:
+		case i < 0, e.Kind == Started && i < len(next)-1: // each run begins what it saw, and only a loop of crashes is one row
 			next = append(next, e)
 		case !analysis.ChangeKind(e.Kind).IsCounter(): // a cable that counts errors all day gets a row an hour
 			e.Repeats, e.First = next[i].Repeats+1, cmp.Or(next[i].First, next[i].Time)

@@ -26,6 +26,8 @@ import { icon } from "./severity.js";
 
 // So many rows are drawn unless the URL asks for all.
 const firstRows = 200;
+// Of the events of one kind in one sweep, so many are not folded away.
+const unfolded = 2;
 
 /** The titles of the kinds that are not named as a problem is. */
 const titles = new Map(Object.entries({
@@ -81,7 +83,7 @@ export async function render(params) {
     events.some(isCounter) && el("nav", { class: "row", "aria-label": "Kinds of event" }, filters.map(([name, label, passes]) =>
       el("a", { class: "button", href: href("timeline", name ? { show: name } : {}), "aria-current": name === show && "true" },
         label, el("span", { class: "muted" }, events.filter(passes).length.toLocaleString("en"))))),
-    [...days].map(([day, changes]) => el("section", {}, el("h2", {}, day), el("ol", { class: "list" }, changes.map(row)))),
+    [...days].map(([day, changes]) => el("section", {}, el("h2", {}, day), el("ol", { class: "list" }, bursts(changes).map(burst)))),
     events.every(({ kind }) => kind === "started") && el("p", { class: "muted" }, "Nothing has changed so far."),
     shown.length < chosen.length && el("p", {},
       el("a", { class: "button", href: href("timeline", { ...Object.fromEntries(params), all: 1 }) }, `Show all ${count(chosen.length, "event")}`)));
@@ -98,23 +100,40 @@ function scope(events, kept) {
     kept ? "It is kept across restarts." : [el("code", {}, "--state-dir"), " would keep it across restarts."]);
 }
 
-/** @param {Change} change */
-function row(change) {
-  const { time, kind, port, peer, hosts, detail, repeats, first } = change;
-  const severity = change.severity ?? (recoveries.has(kind) ? "ok" : undefined);
-  const ends = [port, peer].filter((end) => end !== undefined);
-  // A host that came or went is more than the one cable at which that shows.
-  const where = (kind.endsWith("_host") && hosts) || ends.map(portName).join(" ↔ ");
-  const title = titles.get(kind) ?? problemName(kind);
-  return el("li", { class: severity, "data-key": `${kind} ${port?.guid} ${port?.port}` },
+/**
+ * Groups the events of one kind that one sweep saw.
+ * @param {Change[]} changes
+ */
+function bursts(changes) {
+  return [...Map.groupBy(changes, ({ time, kind }) => `${time} ${kind}`).values()];
+}
+
+/** @param {Change[]} changes */
+function burst(changes) {
+  const [{ time, kind, port }] = changes;
+  const severity = changes[0].severity ?? (recoveries.has(kind) ? "ok" : undefined);
+  const rows = changes.map(row);
+  const folded = rows.length > unfolded + 1 ? rows.splice(unfolded) : [];
+  return el("li", { "data-key": `${kind} ${port?.guid} ${port?.port}` },
     el("time", { datetime: time, title: dateTime(time) }, timeFormat.format(new Date(time))),
     el("span", { class: "mark" }, severity && icon(severity)),
     el("div", {},
-      el("h3", {}, title),
-      where && el("p", { class: "title" }, link(ends.map(portHref).find(Boolean), where)),
-      detail && !["is gone", "is new"].includes(detail) && el("p", {}, detail.replace(/^is (gone|new), /, "")),
-      hosts && kind.endsWith("_switch") && el("p", { class: "muted" }, `Hosts: ${hosts}`),
-      first && el("p", { class: "muted small" }, `${count((repeats ?? 0) + 1, "time")} since ${since(first, time)}`)));
+      el("h3", {}, titles.get(kind) ?? problemName(kind)),
+      rows,
+      folded.length > 0 && el("details", {}, el("summary", {}, "More in this sweep"), folded)));
+}
+
+/** @param {Change} change */
+function row({ time, kind, port, peer, hosts, detail, repeats, first }) {
+  const ends = [port, peer].filter((end) => end !== undefined);
+  // A host that came or went is more than the one cable at which that shows.
+  const where = (kind.endsWith("_host") && hosts) || ends.map(portName).join(" ↔ ");
+  const more = detail?.replace(/^is (gone|new)(, |$)/, ""); // as the title says
+  return el("div", { class: "change" },
+    where && el("p", {}, link(ends.map(portHref).find(Boolean), where)),
+    more && el("p", {}, more),
+    hosts && kind.endsWith("_switch") && el("p", { class: "muted" }, `Hosts: ${hosts}`),
+    first && el("p", { class: "muted small" }, `${count((repeats ?? 0) + 1, "time")} since ${since(first, time)}`));
 }
 
 /**
