@@ -30,10 +30,7 @@ func (v *view) encode(name string, query url.Values) ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// asInBrowsers mends the two characters on which Go and URLSearchParams differ.
-var asInBrowsers = strings.NewReplacer("%2A", "*", "~", "%7E")
-
-// apiPath spells a request as the page does, with its parameters in order.
+// apiPath spells a request in one way, whatever the order of its parameters.
 func apiPath(name string, query url.Values) string {
-	return strings.TrimSuffix("api/"+name+"?"+asInBrowsers.Replace(query.Encode()), "?")
+	return strings.TrimSuffix("api/"+name+"?"+query.Encode(), "?")
 }

@@ -1,10 +1,14 @@
 package web
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"iter"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,51 +16,65 @@ import (
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/monitor"
+	"github.com/madstack/madstack/internal/traffic"
 )
 
-// maxDetails bounds the bytes of a saved page beyond its first screen, so that it can be attached to a ticket.
-const maxDetails = 8 << 20
+const (
+	// maxDetails bounds the bytes of a saved page beyond its first screen, before they are packed.
+	maxDetails = 64 << 20
+	// maxRoutedHosts is the most hosts whose routes a saved page has. Their pairs grow by the square.
+	maxRoutedHosts = 16
+)
 
 // WriteHTML writes the page for s, with the verdict of [analysis.Check] on it, as one file that needs no server.
 //
-// The file has the findings, the map and up to 8 MiB of details: first the cables, switches and hosts
-// that have findings, the gravest first, and then the others. The page says so when it lacks something.
+// The file has the findings, the map, and every switch, host and cable of a fabric of some 5,000 nodes.
+// Of a larger one it has those with findings first. It has routes only if s has at most 16 hosts.
+// The page says so when it lacks something.
 func WriteHTML(w io.Writer, s *snapshot.Snapshot, report analysis.Report) error {
 	state := monitor.Still(s, report)
 	v := newView(state)
-	status, err := json.Marshal(statusOf(&source{state: func() *monitor.State { return state }}, time.Now()))
+	status, err := json.Marshal(statusOf(state, "", time.Now()))
 	if err != nil {
 		return err
 	}
 	answers := map[string]json.RawMessage{"api/status": status}
 	for _, name := range []string{"overview", "map", "timeline"} {
-		if endpoints[name] == nil {
-			continue
-		}
 		if answers[apiPath(name, nil)], err = v.encode(name, nil); err != nil {
 			return err
 		}
 	}
-	size := 0
-	for name, query := range v.details() {
-		path := apiPath(name, query)
-		if answers[path] != nil || endpoints[name] == nil {
-			continue
-		}
-		// What has no answer, such as a route with no tables, is left out.
-		if body, err := v.encode(name, query); err == nil {
-			answers[path] = body
-			size += len(path) + len(body)
-		}
-		if size > maxDetails {
-			break
-		}
-	}
-	page, err := inline(answers)
+	page, err := inline(answers, v.packDetails(maxDetails))
 	if err == nil {
 		_, err = io.WriteString(w, page)
 	}
 	return err
+}
+
+// packDetails returns a gzipped JSON object of answers by path. It stops once it has passed limit bytes.
+func (v *view) packDetails(limit int) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	done, separator := map[string]bool{}, ""
+	fmt.Fprint(w, "{")
+	for name, query := range v.details() {
+		path := apiPath(name, query)
+		if done[path] {
+			continue
+		}
+		done[path] = true
+		body, err := v.encode(name, query)
+		if err != nil {
+			continue // such as a search for a name that is no valid hostlist
+		}
+		n, _ := fmt.Fprintf(w, `%s"%s":%s`, separator, path, body) // a buffer takes everything, and a path needs no escapes
+		if separator, limit = ",", limit-n; limit < 0 {
+			break
+		}
+	}
+	fmt.Fprint(w, "}")
+	_ = w.Close()
+	return packed.Bytes()
 }
 
 // details yields what a reader may ask for, the most likely first, and with repeats.
@@ -81,12 +99,41 @@ func (v *view) details() iter.Seq2[string, url.Values] {
 				return
 			}
 		}
-		for p := range v.snapshot.Ports() {
+		for _, p := range v.portsLinkedFirst() {
 			if !cable(p) {
 				return
 			}
 		}
+		for _, names := range v.savedRoutes() {
+			if !yield("route", url.Values{"hosts": {names}}) {
+				return
+			}
+		}
 	}
+}
+
+func (v *view) portsLinkedFirst() []*snapshot.Port {
+	spare := slices.DeleteFunc(slices.Collect(v.snapshot.Ports()), func(p *snapshot.Port) bool { return p.Peer != nil })
+	return append(traffic.Linked(v.snapshot), spare...)
+}
+
+// savedRoutes names each pair of hosts, each group and all together, as the page's links do.
+func (v *view) savedRoutes() (names []string) {
+	if len(v.layout.Hosts) > maxRoutedHosts {
+		return nil
+	}
+	var all []string
+	groups := map[*hosts.Group][]string{}
+	for _, a := range v.layout.Hosts {
+		all, groups[a.Group] = append(all, a.Name), append(groups[a.Group], a.Name)
+		for _, b := range v.layout.Hosts {
+			names = append(names, a.Name+","+b.Name)
+		}
+	}
+	for _, group := range v.layout.Groups {
+		names = append(names, hosts.Fold(groups[group]))
+	}
+	return append(names, hosts.Fold(all))
 }
 
 // portsWithFindings yields the ports that findings name, the gravest first, and then their further ports.

@@ -1,9 +1,12 @@
 package web
 
 import (
+	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"net/url"
 	"regexp"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/monitor"
 )
 
 // A savedPage is a file as a browser parses it.
@@ -23,6 +27,18 @@ type savedPage struct {
 	code     []string // each script and style
 	modules  map[string]string
 	answers  map[string]json.RawMessage
+}
+
+func unpack(t *testing.T, packed io.Reader) (text []byte) {
+	t.Helper()
+	r, err := gzip.NewReader(packed)
+	if err == nil {
+		text, err = io.ReadAll(r)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
 }
 
 func parseSaved(t *testing.T, s *snapshot.Snapshot) (page savedPage) {
@@ -48,6 +64,8 @@ func parseSaved(t *testing.T, s *snapshot.Snapshot) (page savedPage) {
 			page.policy = attrs["content"]
 		case attrs["id"] == "answers":
 			err = json.Unmarshal([]byte(n.FirstChild.Data), &page.answers)
+		case attrs["id"] == "packed-answers":
+			err = json.Unmarshal(unpack(t, base64.NewDecoder(base64.StdEncoding, strings.NewReader(n.FirstChild.Data))), &page.answers)
 		case n.Data == "script" || n.Data == "style":
 			page.code = append(page.code, n.FirstChild.Data)
 		}
@@ -95,7 +113,7 @@ func TestTheFileHasTheServersAnswers(t *testing.T) {
 	s := sim.Demo().Snapshot()
 	page, h := parseSaved(t, s), showing(s)
 	for _, path := range []string{
-		"api/overview", "api/map", "api/timeline", "api/host?name=gpu06", "api/search?q=leaf01",
+		"api/overview", "api/map", "api/timeline", "api/host?name=gpu06", "api/search?q=leaf01", "api/route?hosts=gpu06%2Cgpu01", "api/route?hosts=gpu%5B01-08%5D",
 		"api/switch?guid=0xfc6a1c0300a44680", "api/cable?guid=0xfc6a1c0300a44680&port=1", "api/cable?guid=0xfc6a1c0300a44680&port=64",
 	} {
 		if got, want := string(page.answers[path]), request(h, path).Body.String(); got != want {
@@ -115,11 +133,22 @@ func TestNamesStayTextInTheFile(t *testing.T) {
 	if strings.Join(page.elements, " ") != strings.Join(plain.elements, " ") || page.policy != plain.policy {
 		t.Errorf("the names changed the page's elements to %v", page.elements)
 	}
-	// This is how URLSearchParams spells it.
-	const query = "q=%3C%2Fscript%3E%3Cimg%2Fsrc%3Dx%3E%3C%21--%3Cscript%3E%241*%7E%22%27%26amp%3Bgpu01"
-	values, _ := url.ParseQuery(query)
 	var result searchResult
-	if err := json.Unmarshal(page.answers["api/search?"+query], &result); err != nil || len(result.Hits) != 1 || result.Hits[0].Name != values.Get("q") {
+	err := json.Unmarshal(page.answers[apiPath("search", url.Values{"q": {name + "gpu01"}})], &result)
+	if err != nil || len(result.Hits) != 1 || result.Hits[0].Name != name+"gpu01" {
 		t.Errorf("the host came back as %+v: %v", result, err)
+	}
+}
+
+func TestAFullFileKeepsWhatHasFindings(t *testing.T) {
+	s := sim.Demo().Snapshot()
+	last := s.Nodes[len(s.Nodes)-1].Port(1)
+	v := newView(monitor.Still(s, analysis.Report{Findings: []analysis.Finding{{Problem: analysis.SlowLink, Severity: analysis.Warning, Port: last}}}))
+	var answers map[string]json.RawMessage
+	if err := json.Unmarshal(unpack(t, bytes.NewReader(v.packDetails(1))), &answers); err != nil {
+		t.Fatal(err)
+	}
+	if len(answers) != 1 || answers["api/cable?guid="+last.Node.Info.NodeGUID.String()+"&port=1"] == nil {
+		t.Errorf("it has %d answers: %.300s", len(answers), answers)
 	}
 }

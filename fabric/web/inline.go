@@ -18,9 +18,9 @@ var (
 	relativeImport = regexp.MustCompile(`((?:from|import) *\(?")\./([\w.-]+\.js")`)
 )
 
-// inline returns index.html with its stylesheets and modules within it, and with answers for api.js to find.
+// inline returns index.html with its stylesheets and modules within it, and with answers, plain and packed, for api.js to find.
 // Its policy lets only these very scripts and styles run, and lets the page fetch nothing.
-func inline(answers map[string]json.RawMessage) (string, error) {
+func inline(answers map[string]json.RawMessage, packed []byte) (string, error) {
 	files := staticFiles()
 	imports := map[string]string{}
 	for name, text := range files {
@@ -49,8 +49,10 @@ func inline(answers map[string]json.RawMessage) (string, error) {
 		moduleTag.FindStringSubmatch(page)[1])
 	policy := fmt.Sprintf("%s; style-src %s; script-src %s %s 'strict-dynamic'", basePolicy, strings.Join(styles, " "), hashSource(string(importMap)), hashSource(start))
 	page = charsetTag.ReplaceAllString(page, "$0\n"+`<meta http-equiv="Content-Security-Policy" content="`+policy+`">`)
-	return moduleTag.ReplaceAllLiteralString(page, fmt.Sprintf(
-		`<script type="importmap">%s</script>`+"\n<script>%s</script>\n"+`<script type="application/json" id="answers">%s</script>`, importMap, start, data)), nil
+	return moduleTag.ReplaceAllLiteralString(page, fmt.Sprintf(`<script type="importmap">%s</script>
+<script>%s</script>
+<script type="application/json" id="answers">%s</script>
+<script type="application/gzip" id="packed-answers">%s</script>`, importMap, start, data, base64.StdEncoding.EncodeToString(packed))), nil
 }
 
 func hashSource(text string) string {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/monitor"
 )
 
 // A status is what the page polls. It says how old the picture is, and whether there is a new one.
@@ -32,10 +33,9 @@ type status struct {
 	SaveError string `json:"saveError,omitzero"`
 }
 
-func statusOf(src *source, now time.Time) status {
-	state := src.state()
+func statusOf(state *monitor.State, sourceID string, now time.Time) status {
 	st := status{
-		Generation: fmt.Sprintf("%s-%d", src.id, state.Generation), Now: now,
+		Generation: fmt.Sprintf("%s-%d", sourceID, state.Generation), Now: now,
 		Live: !state.Started.IsZero(), Period: (state.Pause + state.Took).Seconds(), FailingSince: state.FailingSince,
 	}
 	if s := state.Snapshot; s != nil {

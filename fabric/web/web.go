@@ -24,15 +24,15 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// maxComputing bounds the answers that are worked out at once, and so their memory.
-const maxComputing = 4
+// maxHostlists bounds the requests with a hostlist that are worked on at once. One of a million names takes 250 MB.
+const maxHostlists = 2
 
 // A Handler serves the page. No request makes it read the fabric. All its URLs are relative, so
 // it may stand under any path that ends in a slash, with [http.StripPrefix]. It is safe for concurrent use.
 type Handler struct {
 	guarded   http.Handler
 	source    atomic.Pointer[source]
-	computing chan struct{}
+	hostlists chan struct{}
 
 	mu   sync.Mutex // held while a view is built, which all who ask meanwhile need
 	last *view
@@ -43,7 +43,7 @@ type Handler struct {
 // It answers requests for an IP address, for localhost and for hostNames. It refuses
 // other names, so that no web site can reach it by pointing its own name at it.
 func NewHandler(hostNames ...string) *Handler {
-	h := &Handler{computing: make(chan struct{}, maxComputing)}
+	h := &Handler{hostlists: make(chan struct{}, maxHostlists)}
 	h.guarded = guard(slices.Clone(hostNames), http.HandlerFunc(h.serve))
 	h.show(&monitor.State{})
 	return h
@@ -114,7 +114,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) {
 		staticAnswers()[path].ServeHTTP(w, r)
 	case isAPI && name == "status":
 		w.Header().Set("Content-Type", jsonType)
-		_ = json.NewEncoder(w).Encode(statusOf(h.source.Load(), time.Now())) // it fails only when the viewer has gone
+		source := h.source.Load()
+		_ = json.NewEncoder(w).Encode(statusOf(source.state(), source.id, time.Now())) // it fails only when the viewer has gone
 	case isAPI && endpoints[name] != nil:
 		a, err := h.answer(name, r.URL.Query())
 		if err != nil {
@@ -147,8 +148,10 @@ func (h *Handler) answer(name string, query url.Values) (*answer, error) {
 		return nil, errNotRead
 	}
 	return v.cache.get(apiPath(name, query), func() (*answer, error) {
-		h.computing <- struct{}{}
-		defer func() { <-h.computing }()
+		if name == "search" || name == "route" {
+			h.hostlists <- struct{}{}
+			defer func() { <-h.hostlists }()
+		}
 		body, err := v.encode(name, query)
 		if err != nil {
 			return nil, err

@@ -2,7 +2,11 @@
 
 const embedded = document.getElementById("answers")?.textContent;
 
-const answers = embedded ? new Map(Object.entries(JSON.parse(embedded)).map(([path, answer]) => [canonical(path), answer])) : undefined;
+// A saved page has its first screen's answers as text. The others are packed, and wait until one is needed.
+const answers = embedded ? byPath(JSON.parse(embedded)) : undefined;
+
+/** @type {Promise<Map<string, unknown>> | undefined} */
+let details;
 
 /** Whether the page is one file, with no server behind it. */
 export const saved = answers !== undefined;
@@ -40,7 +44,8 @@ export function forget() {
  */
 export async function ask(path, timeout = 60_000) {
   if (answers) {
-    if (answers.has(canonical(path))) return answers.get(canonical(path));
+    const answer = answers.get(canonical(path)) ?? (await (details ??= unpack())).get(canonical(path));
+    if (answer) return answer;
     throw new Error("This is not in the saved page. Run madtool web to see it.");
   }
   let response, body;
@@ -54,6 +59,16 @@ export async function ask(path, timeout = 60_000) {
   if (response.status === 502 || response.status === 504) throw new Unreachable("The server does not answer.");
   if (!response.ok) throw new Error(body.trim() || `The server answered with status ${response.status}.`);
   return JSON.parse(body);
+}
+
+async function unpack() {
+  const packed = Uint8Array.from(atob(document.getElementById("packed-answers")?.textContent ?? ""), (byte) => byte.charCodeAt(0));
+  return byPath(await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json());
+}
+
+/** @param {Record<string, unknown>} answers */
+function byPath(answers) {
+  return new Map(Object.entries(answers).map(([path, answer]) => [canonical(path), answer]));
 }
 
 /**
