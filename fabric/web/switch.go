@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/url"
+	"slices"
 
 	"github.com/madstack/madstack/internal/registers"
 )
@@ -13,6 +14,7 @@ type switchView struct {
 	Fans      reading[[]fan] `json:"fans"`
 	Ports     []switchPort   `json:"ports"`
 	Findings  []finding      `json:"findings"`
+	Hosts     hostlist       `json:"hosts"` // those that are cabled to it
 }
 
 type switchPort struct {
@@ -40,14 +42,22 @@ func (v *view) frontPanel(query url.Values) (any, error) {
 	for i, f := range fitted {
 		fans[i] = fan{f.RPM, f.Failed()}
 	}
-	out := switchView{v.hardware(n), v.layout.Tier(n), v.snapshot.Simulated, readingOf(fans, err), []switchPort{}, v.findings(v.byNode[n])}
+	out := switchView{
+		hardware: v.hardware(n), Tier: v.layout.Tier(n), Simulated: v.snapshot.Simulated, Fans: readingOf(fans, err),
+		Ports: []switchPort{}, Findings: v.findings(v.byNode[n]),
+	}
+	var names []string
 	for number := 1; number < len(n.Ports); number++ {
 		p := &n.Ports[number]
 		port := switchPort{link: v.link(p), Internal: !registers.HasCage(p)}
 		if p.Peer != nil {
 			port.PeerTier = v.layout.Tier(p.Peer.Node)
+			if host := port.To.Host; host != "" && !slices.Contains(names, host) {
+				names = append(names, host)
+			}
 		}
 		out.Ports = append(out.Ports, port)
 	}
+	out.Hosts = listNames(names)
 	return out, nil
 }

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { el } from "./dom.js";
 import { dateTime, duration } from "./format.js";
 import { portName } from "./links.js";
-import { absent, bitRate, celsius, findingsSection, heading, measured, meter, nameOf, nodeHref, rateOf, scaled, section, shown, stateBadge, states } from "./parts.js";
+import { absent, bitRate, celsius, findingsSection, heading, measured, meter, nameOf, nodeHref, rateOf, scaled, section, shown, states } from "./parts.js";
 import { plot } from "./plot.js";
 import { icon } from "./severity.js";
 
@@ -24,26 +24,33 @@ import { icon } from "./severity.js";
  */
 /** @typedef {Link & {simulated?: boolean, capacity?: number, modulesRead?: string, ends: End[], findings: Finding[]}} Cable */
 /** @typedef {[string, (end: End, i: number) => Child]} Row */
+/** @typedef {(problem: string, end: End, text: string) => Child} Flag Marks a value if that end has a finding about it. */
 
 /** @param {URLSearchParams} params */
 export async function render(params) {
   /** @type {Cable} */
   const cable = await get(`api/cable?${new URLSearchParams({ guid: params.get("guid") ?? "", port: params.get("port") ?? "" })}`);
   const { ends, from, to, severity, expected } = cable;
+  /** @type {Flag} */
+  const flag = (problem, end, text) => {
+    const found = cable.findings.find((f) => f.problem === problem && isAt(f, end));
+    return found ? el("span", { class: `flagged ${found.severity}` }, icon(found.severity, 12), " ", text) : text;
+  };
   return el("div", { class: "view" },
     heading(to ? "Cable" : "Port", ends.map(portName).join(" ↔ "), cable.simulated),
     el("div", { class: "rails" }, el("div", { class: to ? "rail" : "rail cut" },
       plug(from),
-      el("div", { class: `wire ${severity ?? ""}` },
+      el("div", { class: `cord ${severity ?? ""}` },
         el("span", {}, severity && icon(severity, 12), " ", to && cable.rate ? rateOf({ ...cable, state: "active" }) : states[cable.state]),
         el("span", { class: "small muted" }, expected ? `should be ${expected}` : !!cable.capacity && bitRate(cable.capacity))),
       to ? plug(to) : el("div", { class: "plug" }, absent("far end not known")))),
-    findingsSection(cable.findings),
+    // A finding names the end that shows it, and need not repeat the other.
+    findingsSection(cable.findings.map((f) => to && ends.some((end) => isAt(f, end)) ? { ...f, peer: undefined } : f)),
     section("Traffic", traffic(cable)),
-    section("Errors", plotOf(ends, "errors", "Errors counted, in a second", (n) => scaled(n, "")), errors(ends)),
-    section("Module", modules(ends), cable.modulesRead && el("p", { class: "small muted" }, `Modules and error rates were read on ${dateTime(cable.modulesRead)}.`)),
+    section("Errors", plotOf(ends, "errors", "Errors counted, in a second", (n) => scaled(n, "")), errors(ends, flag)),
+    section("Module", modules(ends, flag), cable.modulesRead && el("p", { class: "small muted" }, `Modules and error rates were read on ${dateTime(cable.modulesRead)}.`)),
     section("Link", sideBySide(ends, [
-      ["State", (end) => stateBadge({ ...cable, state: end.state })],
+      ["State", (end) => states[end.state]],
       ["Physical state", (end) => end.physical],
       ["Rate", (end) => end.rate],
       ["Supports", (end) => end.best],
@@ -51,6 +58,14 @@ export async function render(params) {
       ["LID", (end) => end.lid],
       ["Node GUID", (end) => el("code", {}, end.guid)],
     ])));
+}
+
+/**
+ * @param {Finding} finding
+ * @param {End} end
+ */
+function isAt({ port }, end) {
+  return port?.guid === end.guid && port.port === end.port;
 }
 
 /** @param {PortRef} port */
@@ -105,20 +120,22 @@ function traffic(cable) {
   ];
 }
 
-/** @param {End[]} ends */
-function errors(ends) {
+/**
+ * @param {End[]} ends
+ * @param {Flag} flag
+ */
+function errors(ends, flag) {
   const counting = (/** @type {End} */ end) => end.errors.value?.counters.filter((c) => c.total > 0) ?? [];
   const names = new Set(ends.flatMap(counting).map((c) => c.name));
-  const rate = (/** @type {"raw" | "effective" | "symbol"} */ key) => (/** @type {End} */ end) => {
-    const value = end.ber.value?.[key];
-    return value === undefined ? key === "effective" && shown(end.ber, String) : value ? value.toExponential(0) : "none seen";
-  };
+  const rate = (/** @type {number} */ value) => value ? value.toExponential(0) : "none seen";
+  /** @type {(end: End, value: number, other: number) => Child} */
+  const judged = (end, value, other) => value >= other ? flag("high_ber", end, rate(value)) : rate(value);
   return sideBySide(ends, [
     ["Counters", (end) => shown(end.errors, ({ counters }) => counting(end).length ? `${counting(end).length} of ${counters.length} above zero` : `all ${counters.length} at zero`)],
     ...[...names].map((name) => /** @type {Row} */ ([name, (end) => shown(end.errors, (list) => counter(list, name))])),
-    ["BER before FEC", rate("raw")],
-    ["BER after FEC", rate("effective")],
-    ["Symbol BER", rate("symbol")],
+    ["BER before FEC", (end) => end.ber.value && rate(end.ber.value.raw)],
+    ["BER after FEC", (end) => shown(end.ber, (ber) => judged(end, ber.effective, ber.symbol))],
+    ["Symbol BER", (end) => end.ber.value && judged(end, end.ber.value.symbol, end.ber.value.effective)],
   ]);
 }
 
@@ -136,8 +153,11 @@ function counter({ counters, seconds }, name) {
   return [total, " ", c.growth ? el("span", { class: "flagged warning rate" }, `+${c.growth.toLocaleString("en")} in ${period}`) : el("span", { class: "muted rate" }, `steady for ${period}`)];
 }
 
-/** @param {End[]} ends */
-function modules(ends) {
+/**
+ * @param {End[]} ends
+ * @param {Flag} flag
+ */
+function modules(ends, flag) {
   const of = (/** @type {(module: Module) => Child} */ draw) => (/** @type {End} */ { module: { value } }) => value && !value.unplugged && draw(value);
   return sideBySide(ends, [
     ["Type", (end) => shown(end.module, (m) => m.unplugged ? "empty cage" : `${m.form} ${m.kind}`)],
@@ -145,7 +165,7 @@ function modules(ends) {
     ["Part", of((m) => m.part)],
     ["Serial", of((m) => m.serial)],
     ["Length", of((m) => m.meters && `${m.meters} m`)],
-    ["Temperature", of((m) => m.temperature && celsius(m.temperature))],
+    ["Temperature", (end) => of((m) => m.temperature && flag("hot_module", end, celsius(m.temperature)))(end)],
     ["Light in, dBm", of((m) => m.rx && lanes(m.rx))],
     ["Light out, dBm", of((m) => m.tx && lanes(m.tx))],
   ]);
@@ -153,9 +173,9 @@ function modules(ends) {
 
 /** @param {Light} light */
 function lanes({ lanes, low }) {
-  return el("span", { class: "lanes" }, lanes.map((power, lane) => {
+  return el("span", { class: "powers" }, lanes.map((power, lane) => {
     const dim = low !== undefined && power < low;
     const title = `Lane ${lane}${low === undefined ? "" : `. The module's limit is ${low} dBm.`}`;
-    return el("span", { class: dim ? "lane flagged warning" : "lane", title }, dim && icon("warning", 11), String(power).replace("-", "−"));
+    return el("span", { class: dim ? "power flagged warning" : "power", title }, dim && icon("warning", 11), String(power).replace("-", "−"));
   }));
 }

@@ -45,14 +45,14 @@ function drawRail({ number, device, leaf, link }) {
   if (!link) {
     return el("li", { class: "rail cut" },
       el("div", { class: "plug" }, label, device),
-      el("div", { class: "wire warning" }, el("span", { class: "flagged" }, icon("warning", 12), " Missing")),
+      el("div", { class: "cord warning" }, el("span", { class: "flagged" }, icon("warning", 12), " Missing")),
       el("div", { class: "plug" }, leaf ? el("a", { href: nodeHref(leaf) }, nameOf(leaf)) : absent("no leaf")));
   }
   const { from, to, severity } = link;
   const name = from.host ? deviceName(from) : (device ?? deviceName(from));
   return el("li", { class: to ? "rail" : "rail cut" },
     el("div", { class: "plug" }, label, from.port > 1 ? `${name}/${from.port}` : name),
-    el("a", { class: `wire ${severity ?? ""}`, href: portHref(from) },
+    el("a", { class: `cord ${severity ?? ""}`, href: portHref(from) },
       el("span", {}, severity && icon(severity, 12), " ", rateOf(link)),
       measured(link) && el("span", { class: "flows small" }, el("span", {}, "out ", meter(link.sent)), el("span", {}, "in ", meter(link.received)))),
     el("div", { class: "plug" },

@@ -2,7 +2,6 @@
 
 import { el, href, svg } from "./dom.js";
 import { findingList } from "./findings.js";
-import { badge } from "./severity.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Finding } from "./findings.js" */
@@ -17,6 +16,7 @@ import { badge } from "./severity.js";
 /** @typedef {{gbps: Reading<number>, share: Reading<number>, wait: Reading<number>}} Load */
 /** @typedef {keyof typeof states} State */
 /** @typedef {{from: PortRef, to?: PortRef, state: State, rate?: string, expected?: string, severity?: Severity, sent: Load, received: Load}} Link */
+/** @typedef {{count: number, list: string, cut?: boolean}} Hostlist */
 /** @typedef {{now: number, limit?: number}} Temperature */
 /** @typedef {NodeRef & {description: string, lid?: number, firmware: Reading<{version: string, psid: string}>, temperature: Reading<Temperature>}} Device */
 
@@ -122,11 +122,6 @@ export function nodeHref(node) {
   return node.switch ? href("switch", { guid: node.guid }) : href("host", { name: node.host ?? node.guid });
 }
 
-/** @param {number} tier */
-export function tierName(tier) {
-  return ["Host", "Leaf", "Spine", "Core"][tier] ?? `Tier ${tier}`;
-}
-
 /**
  * Makes the header of a view.
  * @param {string} kind
@@ -163,12 +158,4 @@ export function findingsSection(findings, footer) {
 export function table(titles, rows) {
   const head = el("tr", {}, titles.map((title) => title !== false && el("th", { scope: "col" }, title)));
   return el("div", { class: "scroll" }, el("table", { class: "links" }, el("thead", {}, head), el("tbody", {}, rows)));
-}
-
-/**
- * Labels a link's state.
- * @param {Link} link
- */
-export function stateBadge({ state, severity }) {
-  return severity && state !== "active" && state !== "cabled" ? badge(severity, states[state]) : el("span", { class: "badge" }, states[state]);
 }

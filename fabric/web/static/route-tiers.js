@@ -3,16 +3,16 @@
 import { el, svg } from "./dom.js";
 import { count } from "./format.js";
 import { portHref } from "./links.js";
-import { nameOf, nodeHref, percent, tierName } from "./parts.js";
+import { nameOf, nodeHref, percent } from "./parts.js";
 import { severities, shape } from "./severity.js";
 
 /** @import { Route } from "./route.js" */
 /** @import { Severity } from "./severity.js" */
 
-/** @typedef {{node: Route["nodes"][number], name: string, x: number, y: number}} Spot A host or a switch. Its x is in percent. */
+/** @typedef {{node: Route["nodes"][number], name: string, x: number, y: number, half: number}} Spot A host or a switch. Its x is in percent, and half is half its height. */
 /** @typedef {{ends: Spot[], cables: number, pairs: number, share?: number, severity?: Severity, weakest: boolean, href?: string}} Bundle */
 
-const rowHeight = 84;
+const rowHeight = 92;
 const margin = 14;
 const maxNamed = 8; // in a row
 const maxSpots = 100; // in a row. More are one band.
@@ -29,7 +29,7 @@ export function drawTiers(route) {
   const mostPairs = Math.max(...lines.map((line) => line.pairs));
   return [
     el("div", { class: "tiers small" },
-      el("div", { class: "muted" }, rows.map((row) => el("p", {}, el("b", {}, row.length.toLocaleString("en")), el("br"), tierName(row[0].node.tier).toLowerCase()))),
+      el("div", { class: "muted" }, rows.map((row) => el("p", {}, el("b", {}, row.length.toLocaleString("en")), el("br"), rowName(row)))),
       svg("svg", { height: (rows.length - 1) * rowHeight + 2 * margin, role: "group", "aria-label": "The routes, by tier" },
         dense.map(([{ ends: [a, b] }]) => svg("rect", { class: "mesh", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
         lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
@@ -43,6 +43,12 @@ export function drawTiers(route) {
   ];
 }
 
+/** @param {Spot[]} row */
+function rowName(row) {
+  const { tier } = row[0].node;
+  return (row.length > 1 ? ["hosts", "leaves", "spines"] : ["host", "leaf", "spine"])[tier] ?? `tier ${tier}`;
+}
+
 /**
  * Puts hosts and switches in rows. Spots has the place of each node, so the adapters of a host share one.
  * @param {Route["nodes"]} nodes
@@ -52,14 +58,16 @@ function layOut(nodes) {
   const known = new Map();
   const spots = nodes.map((node) => {
     const key = node.host === undefined ? node.guid : `host ${node.host}`;
-    const spot = known.get(key) ?? { node, name: node.host ?? nameOf(node), x: 0, y: 0 };
+    const spot = known.get(key) ?? { node, name: node.host ?? nameOf(node), x: 0, y: 0, half: 0 };
     known.set(key, spot);
     return spot;
   });
   const { compare } = new Intl.Collator("en", { numeric: true });
   const sorted = [...known.values()].sort((a, b) => b.node.tier - a.node.tier || compare(a.name, b.name));
   const rows = [...Map.groupBy(sorted, (spot) => spot.node.tier).values()];
-  rows.forEach((row, r) => row.forEach((spot, i) => Object.assign(spot, { x: (100 * (i + 0.5)) / row.length, y: margin + r * rowHeight })));
+  rows.forEach((row, r) => row.forEach((spot, i) => {
+    Object.assign(spot, { x: (100 * (i + 0.5)) / row.length, y: margin + r * rowHeight, half: row.length <= maxNamed ? 11 : 5 });
+  }));
   return { rows, spots };
 }
 
@@ -102,7 +110,7 @@ function drawLine({ ends: [a, b], cables, share, severity, href }, weight) {
   const full = Math.min(weight ?? 0, 1);
   return svg("a", { href, tabindex: -1, class: `strand ${severity ?? ""} ${weight === undefined ? "unknown" : ""}` },
     svg("title", {}, words.filter(Boolean).join(" · ")),
-    svg("line", { x1: `${a.x}%`, y1: a.y, x2: `${b.x}%`, y2: b.y, "stroke-width": 1 + 2.5 * full, "stroke-opacity": 0.3 + 0.6 * full }));
+    svg("line", { x1: `${a.x}%`, y1: a.y + a.half, x2: `${b.x}%`, y2: a.y < b.y ? b.y - b.half : b.y + b.half, "stroke-width": 0.75 + 3 * full ** 2, "stroke-opacity": 0.3 + 0.6 * full ** 2 }));
 }
 
 /** @param {Bundle} line */
@@ -117,9 +125,9 @@ function drawRow(row) {
   const named = row.length <= maxNamed;
   const width = Math.min((named ? 92 : 70) / row.length, named ? 24 : 4);
   const letters = Math.floor(width * 0.62);
-  return row.map(({ node, name, x, y }) => svg("a", { href: nodeHref(node), tabindex: named ? undefined : -1 },
+  return row.map(({ node, name, x, y, half }) => svg("a", { href: nodeHref(node), tabindex: named ? undefined : -1 },
     svg("title", {}, name),
-    svg("rect", { class: "spot", x: `${x - width / 2}%`, y: y - (named ? 11 : 5), width: `${width}%`, height: named ? 22 : 10, rx: named ? 4 : 1.5 }),
+    svg("rect", { class: "spot", x: `${x - width / 2}%`, y: y - half, width: `${width}%`, height: 2 * half, rx: named ? 4 : 1.5 }),
     // Names most often differ at their ends.
     named && svg("text", { x: `${x}%`, y }, name.length > letters ? `…${name.slice(1 - letters)}` : name)));
 }

@@ -12,19 +12,18 @@ import { icon } from "./severity.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Finding } from "./findings.js" */
 /** @import { NodeRef, PortRef } from "./links.js" */
-/** @import { Link } from "./parts.js" */
+/** @import { Hostlist, Link } from "./parts.js" */
 /** @import { Severity } from "./severity.js" */
 
 /** @typedef {Link & {to: PortRef}} Hop */
 /** @typedef {Hop & {pairs: number}} RouteLink */
 /** @typedef {"arrives" | "unread" | "unreachable"} Outcome */
 /** @typedef {{from: PortRef, to: PortRef, hops: Hop[], outcome: Outcome, why?: string}} Path */
-/** @typedef {{count: number, list: string, cut?: boolean}} Names */
 /** @typedef {PortRef & {address: string}} End */
 /** @typedef {{rows: End[], columns: End[], cells: {outcome: Outcome, hops: number, severity?: Severity}[]}} Matrix */
 /**
  * A cable's from and to are places in nodes.
- * @typedef {{hosts: Names, ports: number, absent?: Names, missingRails?: Names, switches?: number, simulated?: boolean, tablesRead?: string, stale?: boolean,
+ * @typedef {{hosts: Hostlist, ports: number, absent?: Hostlist, missingRails?: Hostlist, switches?: number, simulated?: boolean, tablesRead?: string, stale?: boolean,
  *   pairs: number, unreachable: number, unread: number, maxHops: number,
  *   nodes: (NodeRef & {tier: number})[],
  *   cables: {from: number, fromPort: number, to: number, toPort: number, pairs: number, share?: number, severity?: Severity}[],
@@ -104,11 +103,11 @@ function verdicts({ pairs, unreachable, unread, absent, missingRails, stale }) {
   /** @type {(severity: Severity, ...words: string[]) => Element} */
   const say = (severity, lead, rest) => el("p", { class: `notice outcome ${severity}` }, icon(severity), el("span", {}, el("strong", {}, lead), " ", rest));
   const some = (/** @type {number} */ n) => `${n.toLocaleString("en")} of ${count(pairs, "route")}`;
-  const listed = (/** @type {Names} */ { list, cut }) => cut || list.length > maxList ? `${list.slice(0, maxList)}…` : list;
+  const listed = (/** @type {Hostlist} */ { list, cut }) => cut || list.length > maxList ? `${list.slice(0, maxList)}…` : list;
   const others = absent || missingRails;
   return [
     stale && say("warning", "The fabric has changed since its tables were read.", "These routes may be out of date until they are read again."),
-    absent && say("error", `Unreachable: ${count(absent.count, "name")} not on the fabric.`, listed(absent)),
+    absent && say("error", `Unreachable: ${count(absent.count, "name is", "names are")} not on the fabric.`, listed(absent)),
     missingRails && say("warning", `Unreachable: ${count(missingRails.count, "missing rail")}.`, listed(missingRails)),
     unreachable > 0 && say("error", `Unreachable: ${some(unreachable)}.`),
     unread > 0 && say("note", `Not known: ${some(unread)}.`, "They lead to tables, links or LIDs that were not read."),

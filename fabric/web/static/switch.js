@@ -4,15 +4,15 @@ import { get } from "./api.js";
 import { el, facts, href } from "./dom.js";
 import { count } from "./format.js";
 import { portHref, portName } from "./links.js";
-import { bar, celsius, findingsSection, heading, measured, meter, nameOf, nodeHref, percent, rateOf, section, shown, states, table, tierName } from "./parts.js";
+import { bar, celsius, findingsSection, heading, measured, meter, nameOf, nodeHref, percent, rateOf, section, shown, states, table } from "./parts.js";
 import { badge, icon } from "./severity.js";
 
 /** @import { Finding } from "./findings.js" */
-/** @import { Device, Link, Reading } from "./parts.js" */
+/** @import { Device, Hostlist, Link, Reading } from "./parts.js" */
 
 /** @typedef {Link & {peerTier: number, internal?: boolean}} Port */
 /** @typedef {{rpm: number, failed?: boolean}} Fan */
-/** @typedef {Device & {tier: number, simulated?: boolean, fans: Reading<Fan[]>, ports: Port[], findings: Finding[]}} Switch */
+/** @typedef {Device & {tier: number, simulated?: boolean, fans: Reading<Fan[]>, ports: Port[], findings: Finding[], hosts: Hostlist}} Switch */
 
 // Odd ports are above even ones, in blocks that wrap.
 const blockSize = 8;
@@ -20,11 +20,11 @@ const blockSize = 8;
 /** @type {Record<string, number | undefined>} */
 const steps = { ArrowLeft: -2, ArrowRight: 2, ArrowUp: -1, ArrowDown: 1 };
 
-// What a socket can look like, in the order of the legend.
+// What a jack can look like, in the order of the legend.
 const looks = {
   host: "to a host",
-  below: "to a switch below",
-  above: "to a switch above or beside",
+  below: "downlink to a switch",
+  above: "uplink",
   linked: "to a node that was not read",
   empty: "no link",
   disabled: "disabled",
@@ -35,9 +35,8 @@ const looks = {
 export async function render(params) {
   /** @type {Switch} */
   const s = await get(`api/switch?${new URLSearchParams({ guid: params.get("guid") ?? "" })}`);
-  const hosts = [...new Set(s.ports.map((p) => p.to?.host).filter((host) => host !== undefined))];
   return el("div", { class: "view" },
-    heading(s.tier ? `${tierName(s.tier)} switch` : "Switch", nameOf(s), s.simulated, s.description !== s.name && el("p", { class: "muted" }, s.description)),
+    heading(["Switch", "Leaf switch", "Spine switch"][s.tier] ?? `Switch of tier ${s.tier}`, nameOf(s), s.simulated, s.description !== s.name && el("p", { class: "muted" }, s.description)),
     section("Front panel", frontPanel(s)),
     findingsSection(s.findings),
     section("Device", facts([
@@ -46,7 +45,7 @@ export async function render(params) {
       ["Firmware", shown(s.firmware, (f) => [f.version, " ", el("span", { class: "muted" }, f.psid)])],
       ["Temperature", shown(s.temperature, (t) => [celsius(t), !!t.limit && el("span", { class: "muted" }, ` of at most ${t.limit} °C`)])],
       ["Fans", shown(s.fans, fans)],
-      ["Hosts", hosts.length > 1 && el("a", { href: href("route", { hosts: hosts.join(",") }) }, `Routes among its ${count(hosts.length, "host")}`)],
+      ["Routes", s.hosts.count > 1 && el("a", { href: href("route", { hosts: s.hosts.list }) }, `Among its ${count(s.hosts.count, "host")}`)],
     ])),
     portList(s.ports.filter((p) => p.to || p.severity || p.state === "active" || p.state === "inactive")));
 }
@@ -88,29 +87,29 @@ function frontPanel({ ports: all, tier }) {
   const ports = all.filter((p) => !p.internal);
   const summary = `${ports.filter((p) => ["host", "below", "above", "linked"].includes(lookOf(p, tier))).length} of ${count(ports.length, "port")} have a link.`;
   const readout = el("p", { class: "readout small" }, summary);
-  const sockets = ports.map((port, i) => {
+  const jacks = ports.map((port, i) => {
     const shares = [port.sent.share.value, port.received.share.value].filter((share) => share !== undefined);
     const tell = () => { readout.textContent = describe(port); };
     const attributes = {
-      class: `socket ${lookOf(port, tier)} ${port.severity ?? ""}`, href: portHref(port.from), "aria-label": describe(port),
+      class: `jack ${lookOf(port, tier)} ${port.severity ?? ""}`, href: portHref(port.from), "aria-label": describe(port),
       tabindex: i ? -1 : 0, onpointerenter: tell, onfocus: tell,
       onkeydown: (/** @type {KeyboardEvent} */ event) => {
         const step = steps[event.key];
         if (!step || event.altKey || event.metaKey) return;
         event.preventDefault();
-        sockets[i + step]?.focus();
+        jacks[i + step]?.focus();
       },
     };
     return el("a", attributes, port.from.port, shares.length > 0 && bar(Math.max(...shares)), port.severity && icon(port.severity, 13));
   });
-  const blocks = Array.from({ length: Math.ceil(ports.length / blockSize) }, (_, i) => sockets.slice(i * blockSize, (i + 1) * blockSize));
+  const blocks = Array.from({ length: Math.ceil(ports.length / blockSize) }, (_, i) => jacks.slice(i * blockSize, (i + 1) * blockSize));
   const present = new Set(ports.map((p) => String(lookOf(p, tier))));
   return [
     el("div", { class: "chassis", role: "group", "aria-label": "Ports. The arrow keys move among them.", onpointerleave: () => { readout.textContent = summary; } },
       el("div", { class: "blocks" }, blocks.map((block) => el("div", { class: "block" }, block))), readout),
     el("p", { class: "keys small muted" },
-      Object.entries(looks).map(([look, words]) => present.has(look) && el("span", {}, el("i", { class: `socket ${look}` }), words)),
-      ports.some(measured) && el("span", {}, bar(0.6), "load of the busier direction")),
+      Object.entries(looks).map(([look, words]) => present.has(look) && el("span", {}, el("i", { class: `jack ${look}` }), words)),
+      ports.some(measured) && el("span", {}, bar(0.6), "load, the busier way")),
   ];
 }
 
