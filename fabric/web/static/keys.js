@@ -1,4 +1,4 @@
-// The keys that work everywhere. The table in index.html lists them.
+// The keys that work everywhere. The popover in index.html lists them.
 
 import { byId } from "./dom.js";
 
@@ -8,7 +8,7 @@ const actions = {
   "?": () => byId("keys").togglePopover(),
   f: () => go("#/"),
   t: () => go("#/timeline"),
-  m: () => /** @type {HTMLElement | null} */ (byId("map").querySelector("a[href], button:enabled, [tabindex='0']"))?.focus(),
+  m: () => /** @type {HTMLElement | null} */ (byId("map").querySelector("[tabindex='0']"))?.focus(),
   j: () => step(1),
   k: () => step(-1),
   Escape: () => go("#/"),

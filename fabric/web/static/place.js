@@ -48,10 +48,9 @@ function isUnique(key, elements) {
 
 /** @param {Element} element */
 function stateOf(element) {
-  const focused = element === document.activeElement;
-  const input = focused && element instanceof HTMLInputElement ? element : undefined;
+  const input = element instanceof HTMLInputElement && element.value !== element.defaultValue ? element : undefined;
   return {
-    focused,
+    focused: element === document.activeElement,
     open: element.hasAttribute("open"),
     scroll: element.matches(".scroll") && { left: element.scrollLeft, top: element.scrollTop },
     typed: input && { value: input.value, start: input.selectionStart, end: input.selectionEnd },
@@ -66,9 +65,9 @@ function restore(element, { focused, open, scroll, typed }) {
   if (element instanceof HTMLDetailsElement) element.open = open;
   if (scroll) element.scrollTo(scroll);
   if (focused) /** @type {HTMLElement} */ (element).focus({ preventScroll: true });
-  if (typed && typed.start !== null && element instanceof HTMLInputElement) {
+  if (typed && element instanceof HTMLInputElement) {
     element.value = typed.value;
-    element.setSelectionRange(typed.start, typed.end);
+    if (typed.start !== null) element.setSelectionRange(typed.start, typed.end);
   }
 }
 

@@ -80,9 +80,9 @@ function forms() {
   return el("section", { class: "forms" }, el("h2", {}, "What you can search for"), facts([
     ["gpu01", "a host or a switch"],
     ["gpu01:mlx5_0", "one adapter of a host"],
-    ["leaf04/7, leaf04/1-8", "ports and their cables"],
-    ["gpu[01-08], gpu*", "several hosts, and the routes among them"],
-    ["17, 0x2c903000e0b72", "a LID, a GUID or a GID"],
+    ["leaf04/7\nleaf04/1-8", "ports and their cables"],
+    ["gpu[01-08]\ngpu*", "several hosts, and the routes among them"],
+    ["17\n0x0002c903000e0b72", "a LID, a GUID or a GID"],
     ["0,1,17", "a directed route"],
   ]));
 }
