@@ -21,7 +21,7 @@ import (
 
 const (
 	// maxDetails bounds the bytes of a saved page beyond its first screen, before they are packed.
-	maxDetails = 64 << 20
+	maxDetails = 96 << 20
 	// maxRoutedHosts is the most hosts whose routes a saved page has. Their pairs grow by the square.
 	maxRoutedHosts = 16
 )

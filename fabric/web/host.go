@@ -3,10 +3,10 @@ package web
 import (
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/nodename"
 )
 
 type hostView struct {
@@ -77,8 +77,8 @@ func (v *view) host(query url.Values) (any, error) {
 
 // findHost also takes the name or address of an adapter. One that is part of no host stands alone.
 func (v *view) findHost(name string) (*hosts.Host, error) {
-	if i := slices.IndexFunc(v.layout.Hosts, func(h *hosts.Host) bool { return strings.EqualFold(h.Name, name) }); i >= 0 {
-		return v.layout.Hosts[i], nil
+	if h := v.byName[nodename.Key(name)]; h != nil {
+		return h, nil
 	}
 	switch nodes := v.resolver.Nodes(name); {
 	case len(nodes) != 1 || nodes[0].IsSwitch():

@@ -9,6 +9,7 @@ import (
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/monitor"
+	"github.com/madstack/madstack/internal/nodename"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -21,6 +22,7 @@ type view struct {
 	resolver *hosts.Resolver
 
 	byGUID map[mad.GUID]*snapshot.Node
+	byName map[string]*hosts.Host
 	// These hold places in report.Findings, so the gravest is first. Ports and nodes are those of the snapshot.
 	byPort map[*snapshot.Port][]int
 	byNode map[*snapshot.Node][]int
@@ -34,10 +36,13 @@ func newView(state *monitor.State) *view {
 	v := &view{
 		state: state, snapshot: s, report: state.Report, layout: hosts.Infer(s), resolver: hosts.NewResolver(s),
 		byGUID: make(map[mad.GUID]*snapshot.Node, len(s.Nodes)), byPort: map[*snapshot.Port][]int{}, byNode: map[*snapshot.Node][]int{},
-		byHost: map[string][]int{},
+		byHost: map[string][]int{}, byName: map[string]*hosts.Host{},
 	}
 	for _, n := range slices.Backward(s.Nodes) {
 		v.byGUID[n.Info.NodeGUID] = n
+	}
+	for _, h := range v.layout.Hosts {
+		v.byName[nodename.Key(h.Name)] = h
 	}
 	for i, f := range v.report.Findings {
 		for _, p := range append([]*snapshot.Port{f.Port, f.Peer}, f.Others...) {
