@@ -2,10 +2,7 @@ package web
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -222,23 +219,27 @@ func (f *folder) finish(g *group) {
 	for len(g.Groups) == 1 {
 		g.Devices, g.Groups = append(g.Devices, g.Groups[0].Devices...), g.Groups[0].Groups
 	}
-	stems := map[string]int{}
+	uses := map[string]int{"": len(g.Groups)}
 	for _, sub := range g.Groups {
 		f.finish(sub)
-		stems[stem(sub.topNames())]++
+		uses[stem(sub.topNames())]++
+		uses[glob(sub.topNames())]++
 	}
 	for _, sub := range g.Groups {
-		if sub.Kind == strayGroup {
-			continue
-		}
-		names := sub.topNames()
-		if sub.Name = stem(names); sub.Name == "" || stems[sub.Name] > 1 {
-			sub.Name = nameList(names)
-		}
 		if sub.Kind == podGroup {
 			sub.ID = "pod-" + f.nodes[sub.top()[0].Nodes[0]].Info.NodeGUID.String()
 		}
+		switch names := sub.topNames(); {
+		case sub.Kind == strayGroup:
+		case uses[stem(names)] == 1:
+			sub.Name = stem(names)
+		case uses[glob(names)] == 1:
+			sub.Name = glob(names)
+		default:
+			sub.Name = nameList(names)
+		}
 	}
+	numberPods(g.Groups)
 	slices.SortFunc(g.Groups, func(a, b *group) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), nodename.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
@@ -259,38 +260,4 @@ func (g *group) topNames() (names []string) {
 		names = append(names, d.Name)
 	}
 	return names
-}
-
-// stem returns the whole words with which all the names begin: "LG01" of "LG01-01" and "LG01-02".
-func stem(names []string) string {
-	prefix := []rune(names[0])
-	for _, name := range names[1:] {
-		other, n := []rune(name), 0
-		for n < min(len(prefix), len(other)) && prefix[n] == other[n] {
-			n++
-		}
-		for n > 0 && (splitsWord(prefix, n) || splitsWord(other, n)) {
-			n--
-		}
-		prefix = prefix[:n]
-	}
-	return strings.TrimRightFunc(string(prefix), isSeparator)
-}
-
-func splitsWord(name []rune, at int) bool {
-	return at < len(name) && !isSeparator(name[at-1]) && !isSeparator(name[at])
-}
-
-func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-
-// nameList returns a hostlist if that is short and needs no escapes, and otherwise the first name and a count.
-func nameList(names []string) string {
-	const longest = 48
-	if len(names) == 1 {
-		return names[0]
-	}
-	if list := hosts.Fold(names); len(list) <= longest && !strings.Contains(list, "%") {
-		return list
-	}
-	return fmt.Sprintf("%s +%d", names[0], len(names)-1)
 }

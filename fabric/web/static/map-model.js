@@ -69,7 +69,9 @@ export function readFabric(answer) {
     const group = { id: from.id, kind: from.kind, name: from.name, parent, groups: [], own: [], all: [] };
     group.own = (from.devices ?? []).map(({ name, tier = 0, host = false, nodes }) => {
       const gone = nodes.every((node) => node >= answer.present);
-      const device = { name, guid: answer.guids[nodes[0]], tier, host, gone, group, ends: [], marks: [] };
+      const guid = answer.guids[nodes[0]];
+      // A factory name is long, and tells no adapter from another.
+      const device = { name: host || tier > 0 ? name : `${name.split(" ")[0]} …${guid.slice(-4)}`, guid, tier, host, gone, group, ends: [], marks: [] };
       for (const node of nodes) deviceOf[node] = device;
       return device;
     });
@@ -145,16 +147,17 @@ export function tierName(tier) {
 /** Counts the devices of one tier: "8 leaves". @param {Device[]} devices */
 export function countTier(devices) {
   const [{ tier, group }] = devices;
-  const tiered = tier === 0 || lineage(group)[0].kind === "tree";
-  const [one, many] = (tiered && [["host"], ["leaf", "leaves"], ["spine"], ["core"]][tier]) || ["switch", "switches"];
+  if (tier === 0) return census(devices).replace(/ adapters?$/, "");
+  const [one, many] = (lineage(group)[0].kind === "tree" && [["leaf", "leaves"], ["spine"], ["core"]][tier - 1]) || ["switch", "switches"];
   return count(devices.length, one, many);
 }
 
 /** Says what some devices are: "2 switches, 40 hosts". @param {Device[]} devices */
 export function census(devices) {
-  const hosts = devices.filter((device) => device.tier === 0).length;
-  const switches = devices.length - hosts;
-  return [switches && count(switches, "switch", "switches"), hosts && count(hosts, "host")].filter(Boolean).join(", ");
+  const hosts = devices.filter((device) => device.host).length;
+  const switches = devices.filter((device) => device.tier > 0).length;
+  const others = devices.length - hosts - switches;
+  return [switches && count(switches, "switch", "switches"), hosts && count(hosts, "host"), others && count(others, "unnamed adapter")].filter(Boolean).join(", ");
 }
 
 /** @param {Group} group */

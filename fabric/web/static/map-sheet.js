@@ -26,6 +26,10 @@ export class Sheet {
     this.anchors = new Map();
     /** Where each device itself is, however small. @type {Map<Device, Rect>} */
     this.spots = new Map();
+    /** The marks that a cable shows, and so no chip needs to. @type {Set<Mark>} */
+    this.wired = new Set();
+    /** @type {{chip: Element, marks: Mark[], at: Rect, crowded: boolean}[]} */
+    this.chips = [];
     this.frames = svg("g");
     this.wires = svg("g");
     this.tiles = svg("g");
@@ -34,26 +38,33 @@ export class Sheet {
   }
 
   finish() {
+    for (const { chip, marks: all, at, crowded } of this.chips) {
+      const marks = all.filter((mark) => !this.wired.has(mark));
+      if (marks.length === 0) continue;
+      chip.classList.add(marks[0].severity);
+      if (crowded) this.signs.append(svg("g", { class: "sign inert" }, shape(marks[0].severity, at.x + at.w - 2, at.y + 2, 12)));
+      else this.counts(marks, at);
+    }
     return svg("svg", { width: this.width, height: this.height }, this.frames, this.wires, this.tiles, this.routes, this.signs);
   }
 
   /**
    * Draws a device with its name, upright if the chip is taller than wide.
-   * @param {Device} device @param {Rect} at @param {string} [label] @param {boolean} [crowded] Whether it has room for a shape only, and no count.
+   * @param {Device} device @param {Rect} at @param {string[]} [lines] @param {boolean} [crowded] Whether it has room for a shape only, and no count.
    */
-  chip(device, at, label = device.name, crowded = false) {
+  chip(device, at, lines = [device.name], crowded = false) {
     const { marks } = device;
     const [x, y] = centre(at);
     const upright = at.h > 1.5 * at.w;
     const chosen = this.choice.devices.has(device);
-    const words = clip(label, (upright ? at.h : at.w) - 6);
     this.spots.set(device, at);
-    this.tiles.append(link(deviceHref(device), describe(device.name + (device.gone ? ", gone" : ""), marks),
-      { class: classes("chip", device.tier > 0 && "switch", marks[0]?.severity, device.gone && "gone", chosen && "chosen"), "aria-current": chosen && "true" },
+    const chip = link(deviceHref(device), describe(device.name + (device.gone ? ", gone" : ""), marks),
+      { class: classes("chip", device.tier > 0 && "switch", device.gone && "gone", chosen && "chosen"), "aria-current": chosen && "true" },
       rect(at, { rx: device.tier > 0 ? 4 : Math.min(at.w, at.h, 26) / 2 }),
-      text(words, x, y, { class: "middle", transform: upright && `rotate(-90 ${x} ${y})` })));
-    if (!crowded) this.counts(marks, at);
-    else if (marks.length) this.signs.append(svg("g", { class: "sign inert" }, shape(marks[0].severity, at.x + at.w - 2, at.y + 2, 12)));
+      lines.map((line, i) => text(clip(line, (upright ? at.h : at.w) - 6), x, y + 13 * (i - (lines.length - 1) / 2),
+        { class: "middle", transform: upright && `rotate(-90 ${x} ${y})` })));
+    this.tiles.append(chip);
+    this.chips.push({ chip, marks, at, crowded });
   }
 
   /**
@@ -61,19 +72,25 @@ export class Sheet {
    * A device with a finding has that finding's shape instead.
    * @param {Device[]} devices @param {Rect} at @param {number} pitch
    */
-  cells(devices, at, pitch, centred = at.w < 50) {
-    const columns = Math.min(devices.length, Math.max(1, Math.floor(at.w / pitch)));
-    const left = at.x + (centred ? (at.w - columns * pitch) / 2 : 0);
-    const size = pitch - (pitch < 3 ? 0 : pitch < 9 ? 1 : 2);
+  cells(devices, at, pitch, centred = true) {
+    const lines = Math.ceil(devices.length / Math.max(1, Math.floor(at.w / pitch)));
+    const columns = Math.ceil(devices.length / lines);
+    // A crowd of notes would hide what matters. The box still counts them.
+    const noted = devices.filter((device) => device.marks[0]?.severity === "note").length <= 3;
+    // A switch is drawn wide, as it stands in a rack.
+    const across = pitch < 3 ? pitch : Math.min(at.w / columns, pitch * (devices[0].tier > 0 ? 2.2 : 1.15));
+    const left = at.x + (centred ? (at.w - columns * across) / 2 : 0);
+    const gap = pitch < 3 ? 0 : pitch < 9 ? 1 : 2;
+    const edge = (/** @type {number} */ column) => Math.round(left + column * across);
     const paths = { plain: "", gone: "", chosen: "" };
     devices.forEach((device, i) => {
-      const spot = { x: Math.round(left) + (i % columns) * pitch, y: Math.round(at.y) + Math.floor(i / columns) * pitch, w: size, h: size };
+      const spot = { x: edge(i % columns), y: Math.round(at.y) + Math.floor(i / columns) * pitch, w: edge((i % columns) + 1) - edge(i % columns) - gap, h: pitch - gap };
       const [mark] = device.marks;
       const kind = this.choice.devices.has(device) ? "chosen" : device.gone ? "gone" : "plain";
       this.spots.set(device, spot);
-      if (pitch >= 3 || kind === "chosen") paths[kind] += `M${spot.x} ${spot.y}h${size}v${size}h${-size}z`;
-      if (mark) {
-        const sign = shape(mark.severity, ...centre(spot), Math.max(pitch, mark.severity === "note" ? 6 : 10));
+      if (pitch >= 3 || kind === "chosen") paths[kind] += `M${spot.x} ${spot.y}h${spot.w}v${spot.h}h${-spot.w}z`;
+      if (mark && (noted || mark.severity !== "note")) {
+        const sign = shape(mark.severity, ...centre(spot), Math.max(pitch, 11));
         this.signs.append(link(mark.href, describe(device.name, device.marks), { class: "sign" }, sign));
       }
     });

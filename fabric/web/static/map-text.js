@@ -25,6 +25,13 @@ export function fit(wordings, width) {
   return wordings.find((text) => measure(text) <= width) ?? clip(wordings[wordings.length - 1], width);
 }
 
+/** Breaks a name in two after the separator that leaves the shortest lines. @param {string} name */
+export function halves(name) {
+  const cuts = [...name.matchAll(/[-_ ./:](?=.)/g)].map(({ index }) => [name.slice(0, index + 1), name.slice(index + 1)]);
+  const longest = (/** @type {string[]} */ lines) => Math.max(...lines.map((line) => line.length));
+  return cuts.reduce((best, lines) => (longest(lines) < longest(best) ? lines : best), [name]);
+}
+
 /** Returns what all the names begin with, up to a whole word or number: "leaf3-" of leaf3-10 and leaf3-11. @param {string[]} names */
 export function sharedPrefix(names) {
   if (names.length < 2) return "";

@@ -1,10 +1,11 @@
 // Lays a group out by tiers: a row for each, and a column for each group in it.
 
+import { href } from "./dom.js";
+import { count } from "./format.js";
 import { drawCard } from "./map-cards.js";
 import { byTier, census, countTier, groupHref, groupName, tierName } from "./map-model.js";
 import { clamp, describe, link, marksOf, pitchFor, rect, text } from "./map-sheet.js";
-import { fit, measure, sharedPrefix } from "./map-text.js";
-import { href } from "./dom.js";
+import { fit, halves, measure, sharedPrefix } from "./map-text.js";
 
 /** @import { Device, Group } from "./map-model.js" */
 /** @import { Rect, Sheet } from "./map-sheet.js" */
@@ -36,13 +37,13 @@ export function drawTiers(sheet, group) {
   const share = room / (tiers.length + (carded ? 4 : 0));
 
   const rows = tiers.map(([tier, row]) => {
-    const tallest = group.kind === "tier" && !row[0].outside ? Infinity : Math.max(56, (tier === 0 || carded ? 0.9 : 0.62) * share);
+    const tallest = group.kind === "tier" && !row[0].outside ? Infinity : Math.max(56, (tier === 0 || carded ? 0.9 : 0.8) * share);
     return chooseRow(sheet, row, row[0].outside ? Math.min(tallest, 64) : tallest);
   });
   if (carded) rows.push(cardRow(sheet, top, room - rows.reduce((sum, row) => sum + row.height + 48, 0)));
 
   const solid = rows.reduce((sum, row) => sum + row.height, 0);
-  const gap = clamp(32, (room - solid) / Math.max(1, rows.length - 1), 200);
+  const gap = clamp(32, (room - solid) / Math.max(1, rows.length - 1), 250);
   const height = solid + gap * (rows.length - 1);
   let y = margin + 8 + Math.max(0, (room - height) / 2);
   const bottom = y + height;
@@ -70,8 +71,8 @@ function divide(group, x, w) {
   const { groups } = group;
   const pods = groups.some((sub) => sub.kind === "pod");
   const gap = pods ? 10 : clamp(3, w / groups.length / 12, 16);
-  const weights = groups.map((sub) => Math.max(1, sub.groups.length));
-  const floors = groups.map((sub) => (sub.kind === "pod" || pods ? narrowestPod : narrowestUnit));
+  const weights = groups.map((sub) => Math.sqrt(Math.max(1, sub.groups.length)));
+  const floors = groups.map((sub) => (pods ? clamp(narrowestPod, measure(sub.name) + 22, 100) : narrowestUnit));
   const total = weights.reduce((a, b) => a + b, 0);
   const free = w - gap * (groups.length - 1);
   if (groups.length === 0 || floors.reduce((a, b) => a + b) > free) return { group, x, w, folded: true, columns: [] };
@@ -113,7 +114,7 @@ function above({ parent, all }, { x, w }) {
 /** Picks the most telling form that all of a row's slots have room for. @param {Sheet} sheet @param {Slot[]} slots @param {number} tallest @returns {Row} */
 function chooseRow(sheet, slots, tallest) {
   const few = tallest === Infinity || slots.reduce((sum, slot) => sum + slot.devices.length, 0) < 400;
-  const named = few && (lyingChips(sheet, slots) ?? (tallest < Infinity ? uprightChips(sheet, slots, tallest) : undefined) ?? chipGrid(sheet, slots, tallest, false) ?? chipGrid(sheet, slots, tallest, true));
+  const named = few && (lyingChips(sheet, slots, (name) => [name]) ?? lyingChips(sheet, slots, halves) ?? (tallest < Infinity ? uprightChips(sheet, slots, tallest) : undefined) ?? chipGrid(sheet, slots, tallest, false) ?? chipGrid(sheet, slots, tallest, true));
   return named || cellBoxes(sheet, slots, Math.min(tallest, 400));
 }
 
@@ -122,23 +123,23 @@ function labelWidth(label) {
   return Math.min(measure(label), widestLabel);
 }
 
-/** @param {Sheet} sheet @param {Device} device @param {Rect} at */
-function anchoredChip(sheet, device, at) {
-  sheet.chip(device, at);
+/** @param {Sheet} sheet @param {Device} device @param {Rect} at @param {string[]} [lines] */
+function anchoredChip(sheet, device, at, lines) {
+  sheet.chip(device, at, lines);
   sheet.anchors.set(device, { ...at, name: device.name, chip: true });
 }
 
-/** @param {Sheet} sheet @param {Slot[]} slots @returns {Row | undefined} */
-function lyingChips(sheet, slots) {
-  const widths = slots.map(({ devices }) => devices.map((device) => labelWidth(device.name) + 12));
+/** @param {Sheet} sheet @param {Slot[]} slots @param {(name: string) => string[]} toLines @returns {Row | undefined} */
+function lyingChips(sheet, slots, toLines) {
+  const widths = slots.map(({ devices }) => devices.map((device) => Math.max(...toLines(device.name).map(labelWidth)) + 12));
   const spare = slots.map(({ w }, i) => (w - widths[i].reduce((a, b) => a + b)) / widths[i].length);
   if (Math.min(...spare) < 4) return undefined;
   const growth = clamp(0, Math.min(...spare) / 2 - 2, slots[0].devices[0].tier > 0 ? 56 : 16);
-  const height = slots[0].devices[0].tier > 0 ? chipHeight + 6 : chipHeight;
+  const height = toLines === halves ? chipHeight + 12 : slots[0].devices[0].tier > 0 ? chipHeight + 6 : chipHeight;
   return {
     height,
     draw: (y) => slots.forEach(({ devices, x }, i) => devices.forEach((device, k) => {
-      anchoredChip(sheet, device, { x: x + (spare[i] - growth) / 2, y, w: widths[i][k] + growth, h: height });
+      anchoredChip(sheet, device, { x: x + (spare[i] - growth) / 2, y, w: widths[i][k] + growth, h: height }, toLines(device.name));
       x += widths[i][k] + spare[i];
     })),
   };
@@ -164,7 +165,7 @@ function chipGrid(sheet, slots, tallest, short) {
   const grids = slots.map(({ devices, w }) => {
     const prefix = short ? sharedPrefix(devices.map((device) => device.name)) : "";
     const widest = Math.max(...devices.map((device) => labelWidth(device.name.slice(prefix.length)))) + 12;
-    const most = Math.floor((w - 2 * inset + gap) / (widest + gap));
+    const most = devices.length === 1 && w >= 60 ? 1 : Math.floor((w - 2 * inset + gap) / (widest + gap));
     const lines = Math.ceil(devices.length / Math.max(0, most));
     return { prefix, lines, columns: Math.ceil(devices.length / lines) };
   });
@@ -178,7 +179,7 @@ function chipGrid(sheet, slots, tallest, short) {
       drawBox(sheet, slot, { x: slot.x, y, w: slot.w, h: height }, true, prefix);
       slot.devices.forEach((device, k) => {
         const at = { x: slot.x + inset + (k % columns) * pitch, y: y + titleHeight + Math.floor(k / columns) * (h + gap), w: pitch - gap, h };
-        sheet.chip(device, at, device.name.slice(prefix.length), true);
+        sheet.chip(device, at, [device.name.slice(prefix.length)], true);
       });
     }),
   };
@@ -189,15 +190,14 @@ function cellBoxes(sheet, slots, tallest) {
   const titled = slots.every((slot) => slot.w >= 60);
   const [inset, head] = titled ? [7, titleHeight] : [2, 7];
   const inner = tallest - head - inset;
-  const pitch = Math.min(...slots.map(({ devices, w }) => pitchFor(devices.length, w - 2 * inset + 1, inner, titled ? 12 : 9)));
-  const lines = Math.max(...slots.map(({ devices, w }) => Math.ceil(devices.length / Math.floor((w - 2 * inset + 1) / pitch))));
-  const h = Math.ceil(lines * pitch);
+  const pitches = slots.map(({ devices, w }) => pitchFor(devices.length, w - 2 * inset + 1, inner, titled ? 13 : 9));
+  const h = Math.ceil(Math.max(...slots.map(({ devices, w }, i) => pitches[i] * Math.ceil(devices.length / Math.floor((w - 2 * inset + 1) / pitches[i])))));
   const height = head + h + Math.max(inset, 4);
   return {
     height,
-    draw: (y) => slots.forEach((slot) => {
+    draw: (y) => slots.forEach((slot, i) => {
       const box = drawBox(sheet, slot, { x: slot.x, y, w: slot.w, h: height }, titled, titled ? sharedPrefix(slot.devices.map((device) => device.name)) : "");
-      box.append(sheet.cells(slot.devices, { x: slot.x + inset, y: y + head, w: slot.w - 2 * inset + 1, h }, pitch));
+      box.append(sheet.cells(slot.devices, { x: slot.x + inset, y: y + head, w: slot.w - 2 * inset + 1, h }, pitches[i], !titled));
     }),
   };
 }
@@ -208,7 +208,7 @@ function drawBox(sheet, { group, devices }, at, titled, prefix) {
   const name = group.parent && group.kind !== "tier" ? `${counted} of ${groupName(group)}` : counted;
   const marks = marksOf(devices);
   const target = group === sheet.choice.group && group.kind !== "tier" ? href("group", { id: `${group.id}/${devices[0].tier}` }) : groupHref(group);
-  const title = fit([prefix && `${counted}  ·  ${prefix}…`, counted].filter(Boolean), at.w - 12);
+  const title = fit([prefix && `${counted} · ${prefix}*`, counted, count(devices.length, "node")].filter(Boolean), at.w - 12);
   const box = link(target, describe(name, marks), { class: "box" }, rect(at, { rx: titled ? 6 : 4 }), titled && text(title, at.x + 8, at.y + 13, { class: "faint" }));
   const anchor = { ...at, name };
   for (const device of devices) sheet.anchors.set(device, anchor);
@@ -256,11 +256,15 @@ function drawCaptions(sheet, { columns }, tops, bottom, level) {
     if (pod) {
       const top = (tops.get(byTier(group.all)[0][0]) ?? bottom) - padding;
       const frame = rect({ x: x - padding, y: top, w: w + 2 * padding, h: y + 13 - top }, { class: "frame", rx: 10 });
-      const caption = text(fit([groupName(group), group.name], w), x + w / 2, y, { class: "middle strong" });
+      const caption = text(fit([groupName(group), group.name], w - 4), x + w / 2, y, { class: "middle strong" });
       sheet.frames.append(link(groupHref(group), title, { class: "pod" }, frame, caption));
       drawCaptions(sheet, column, tops, bottom, level - 1);
     } else {
       const small = w < 40;
+      if (group.own.filter((device) => device.tier > 0 && sheet.anchors.get(device)?.chip).length > 1) {
+        const top = (tops.get(1) ?? bottom) - padding;
+        sheet.frames.append(rect({ x: x - 2, y: top, w: w + 4, h: y + 11 - top }, { class: "frame", rx: 8 }));
+      }
       const caption = fit([group.name.slice(cut)], small ? (w + 2) * 1.2 : w);
       sheet.tiles.append(link(groupHref(group), title, { class: "caption" }, text(caption, x + w / 2, y, { class: small ? "middle faint tiny" : "middle faint" })));
     }

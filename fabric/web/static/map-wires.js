@@ -37,6 +37,12 @@ export function drawWires(sheet, course) {
     } else {
       sheet.wires.prepend(svg("g", {}, svg("title", {}, title), wire));
     }
+    if (from.chip && to.chip && faulty.length && faulty[0].peer?.device.tier) {
+      const marks = faulty.flatMap((end) => end.marks);
+      const { x, y } = wire.getPointAtLength(wire.getTotalLength() / 2);
+      for (const mark of marks) sheet.wired.add(mark);
+      sheet.counts(marks, { x, y: y + 4, w: 0, h: 0 });
+    }
     if (width > 12) drawTag(sheet, wire, ends.length.toLocaleString("en"), "tally");
     const chosen = ends.filter((end) => loads.has(end));
     if (!traced && chosen.length) trace(sheet, d, chosen, Math.max(1.5, width * chosen.length / ends.length));
