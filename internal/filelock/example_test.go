@@ -11,7 +11,7 @@ import (
 
 func ExampleLock() {
 	dir, _ := os.MkdirTemp("", "state")
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	first, _ := filelock.Lock(filepath.Join(dir, "lock"))
 	defer first.Close()
 	_, err := filelock.Lock(filepath.Join(dir, "lock"))

@@ -56,8 +56,8 @@ func graft(s, from *snapshot.Snapshot, isOpen func(*snapshot.Port) bool) (grafte
 	// A node that is cabled where s has another stands in for that one, and is no addition.
 	standsIn := func(p snapshot.Port) bool { return p.Peer != nil && own(p.Peer) != nil && own(p.Peer).Peer != nil }
 
-	for i := 0; i < len(s.Nodes); i++ { // which grows on the way
-		twin := theirs[s.Nodes[i].Info.NodeGUID]
+	for queue := slices.Clone(s.Nodes); len(queue) > 0; queue = queue[1:] {
+		twin := theirs[queue[0].Info.NodeGUID]
 		for number := 1; twin != nil && number < len(twin.Ports); number++ {
 			p := &twin.Ports[number]
 			near := own(p)
@@ -66,6 +66,7 @@ func graft(s, from *snapshot.Snapshot, isOpen func(*snapshot.Port) bool) (grafte
 			}
 			if n := p.Peer.Node; nodes[n.Info.NodeGUID] == nil && !slices.ContainsFunc(n.Ports, standsIn) {
 				nodes[n.Info.NodeGUID] = addCopy(s, n)
+				queue = append(queue, n)
 			}
 			if far := own(p.Peer); far != nil && (isOpen(far) || far.Peer == nil && far.Info == nil) {
 				plug(near, far, p)

@@ -32,10 +32,8 @@ var ErrCutOff = errors.New("cut off from the fabric")
 type Config struct {
 	// Interval is the pause between sweeps. The pause is never shorter than the sweep before it.
 	Interval time.Duration
-	// Parts may add [snapshot.Forwarding] and [snapshot.Registers] to what Check needs.
-	Parts snapshot.Parts
-	// Check says how each snapshot is judged. Without its Against, the monitor keeps its own
-	// baseline: every cable that it has seen. With a Plan and no StateDir it keeps none.
+	// Check says what is read, and how it is judged. Without its Against, the monitor keeps
+	// its own baseline: every cable that it has seen. With a Plan and no StateDir it keeps none.
 	Check analysis.Config
 	// StateDir, if set, is where the baseline and the timeline are kept. It is made if need be.
 	StateDir string
@@ -173,20 +171,20 @@ func (m *Monitor) setErr(ctx context.Context, next *State, err error, now time.T
 func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 	last, fresh := next.Snapshot, s.Parts
 	carry(s, last)
-	if m.dir != nil {
-		m.dir.noticeBaseline(&m.memory, now)
-	}
 	changes := m.memory.observe(s, now)
 	m.schedule.update(s, fresh, changes, now)
 	next.TablesRead, next.TablesStale = m.schedule.tables.read, m.schedule.tables.stale
 	next.RegistersRead = m.schedule.registers.read
 
 	check := m.config.Check
+	if check.Against == nil && m.dir != nil {
+		m.dir.noticeBaseline(&m.memory, now)
+	}
 	if check.Against == nil && (check.Plan == nil && !m.config.VerdictOnly || m.dir != nil) {
 		check.Against, check.AgainstSeen = m.memory.learn(s), true
 	}
 	report := m.schedule.judge(s, check)
-	if m.dir != nil {
+	if check.AgainstSeen && m.dir != nil {
 		lost := m.dir.unexamined()
 		report.Unexamined, next.BaselineDamaged = append(report.Unexamined, lost...), len(lost) > 0
 	}

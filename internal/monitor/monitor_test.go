@@ -36,7 +36,7 @@ func TestTheVerdictIsThatOfCheck(t *testing.T) {
 }
 
 func TestCostlyPartsAreReadSeldom(t *testing.T) {
-	withRig(t, Config{Interval: time.Minute, Parts: snapshot.Forwarding | snapshot.Registers}, func(t *testing.T, r *rig) {
+	withRig(t, Config{Interval: time.Minute, Check: analysis.Config{Routes: true, Cables: true}}, func(t *testing.T, r *rig) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Minute)
 		defer cancel()
 		r.monitor.Run(ctx, r.read)
@@ -101,7 +101,7 @@ func TestARoutingFaultStandsUntilTheTablesAreReadAgain(t *testing.T) {
 }
 
 func TestAFlappingLinkCostsLittle(t *testing.T) {
-	withRig(t, Config{Parts: snapshot.Forwarding}, func(t *testing.T, r *rig) {
+	withRig(t, Config{Check: analysis.Config{Routes: true}}, func(t *testing.T, r *rig) {
 		r.sweep()
 		for range 20 {
 			r.must(r.LinkDown("leaf02", 1))
@@ -177,6 +177,17 @@ func TestASweepThatEndsEarlySaysSo(t *testing.T) {
 		if state.Snapshot == nil || !errors.Is(state.Err, failure) {
 			t.Errorf("the snapshot is %p, and the error %v", state.Snapshot, state.Err)
 		}
+	})
+}
+
+func TestAManagerBehindASilentSwitchHasNotChanged(t *testing.T) {
+	withRig(t, Config{}, func(t *testing.T, r *rig) {
+		r.service = r.Client("gpu01 mlx5_1") // the manager is on another leaf
+		r.sweep()
+		r.must(r.Silence("leaf01", true))
+		r.sweep()
+		r.must(r.Silence("leaf01", false))
+		wantEvents(t, r.sweep(), "started", "silent_node spine01")
 	})
 }
 

@@ -41,7 +41,7 @@ type schedule struct {
 }
 
 func newSchedule(config Config) schedule {
-	wanted := config.Parts | config.Check.Policy.Parts()
+	wanted := config.Check.Policy.Parts()
 	if config.Check.Routes {
 		wanted |= snapshot.Forwarding
 	}
