@@ -17,7 +17,7 @@ var (
 	commandSpan = regexp.MustCompile("`madtool (--sim [^ `]+ [^`]+)`")
 	// What follows a pipe needs more than Go.
 	pipeline      = regexp.MustCompile(` \| .*`)
-	servesForever = regexp.MustCompile(`^--sim \S+ (sim|sm|exporter|sa (join|register|watch))\b`)
+	servesForever = regexp.MustCompile(`^--sim \S+ (sim|sm|exporter|web|sa (join|register|watch))\b`)
 	growing       = regexp.MustCompile(`symbol_errors \d+`) // in the demo, with the clock
 	transcript    = regexp.MustCompile("(?m)^\\$ madtool (--sim .+)\n((?:[^$`].*\n)+)")
 )

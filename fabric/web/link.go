@@ -104,16 +104,8 @@ func (v *view) findingsOn(ports []*snapshot.Port, hostNames ...string) (places [
 	for _, p := range ports {
 		places = append(places, v.byPort[p]...)
 	}
-	if len(hostNames) > 0 {
-		named := make(map[string]bool, len(hostNames))
-		for _, name := range hostNames {
-			named[name] = true
-		}
-		for i, f := range v.report.Findings {
-			if slices.ContainsFunc(f.Hosts, func(name string) bool { return named[name] }) {
-				places = append(places, i)
-			}
-		}
+	for _, name := range hostNames {
+		places = append(places, v.byHost[name]...)
 	}
 	slices.Sort(places)
 	return slices.Compact(places)
