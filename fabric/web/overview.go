@@ -64,5 +64,6 @@ func (v *view) overview(url.Values) (any, error) {
 
 func (v *view) healthy() bool {
 	s, r := v.snapshot, v.report
-	return len(r.Findings) == 0 && !r.Partial && !r.PartialCables && s.Source == snapshot.FromNodes && s.Parts.Has(analysis.Policy{}.Parts())
+	return len(r.Findings) == 0 && !r.Partial && !r.PartialCables && !v.state.BaselineDamaged &&
+		s.Source == snapshot.FromNodes && s.Parts.Has(analysis.Policy{}.Parts())
 }
