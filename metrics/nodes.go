@@ -30,8 +30,9 @@ func newDirectory(ends []linkEnd, s, baseline *snapshot.Snapshot, earlier direct
 	expected := sync.OnceValue(func() directory { return describeNodes(baseline) })
 	nodes := make(directory, len(current))
 	for i := range ends {
-		for _, guid := range [...]mad.GUID{ends[i].near.node, ends[i].far.node} {
-			if _, done := nodes[guid]; done || guid == 0 {
+		for _, id := range [...]portID{ends[i].near, ends[i].far} {
+			guid := id.node
+			if _, done := nodes[guid]; done || id == (portID{}) {
 				continue
 			}
 			n := current[guid].or(earlier[guid])
