@@ -13,12 +13,14 @@ import (
 )
 
 func TestMetricsAreServedUntilASignal(t *testing.T) {
+	fromFile, withState := "--from "+saveDemo(t), "--sim demo exporter --series lean --state-dir "+t.TempDir()
 	for args, want := range map[string]string{
-		"exporter --fabric lab --listen":                                               `madstack_sa_up{fabric="lab"} 1`,
-		"exporter --series lean --state-dir " + t.TempDir() + " --fabric lab --listen": `madstack_state_saved{fabric="lab"} 1`,
-		"sm --metrics": "madstack_mad_timeouts_total 0",
+		"--sim demo exporter --fabric lab --listen":  `madstack_sa_up{fabric="lab"} 1`,
+		withState + " --fabric lab --listen":         `madstack_state_saved{fabric="lab"} 1`,
+		fromFile + " exporter --fabric lab --listen": `madstack_findings_by_problem{fabric="lab",problem="slow_link",severity="warning"} 2`,
+		"--sim demo sm --metrics":                    "madstack_mad_timeouts_total 0",
 	} {
-		cmd := exec.CommandContext(t.Context(), "madtool", strings.Fields("--sim demo "+args+" 127.0.0.1:0")...)
+		cmd := exec.CommandContext(t.Context(), "madtool", strings.Fields(args+" 127.0.0.1:0")...)
 		stderr, err := cmd.StderrPipe()
 		if err == nil {
 			err = cmd.Start()

@@ -57,7 +57,7 @@ var beyondTopologyFiles = []string{
 
 // needAFabric has lines that write, serve or measure.
 var needAFabric = []string{
-	"sm", "sim --listen unused", "exporter", "ports", "bench paths", "counters --reset",
+	"sm", "sim --listen unused", "exporter --state-dir unused", "ports", "bench paths", "counters --reset",
 	"link disable leaf04/7", "link enable leaf04/7", "link reset leaf04/7", "link set leaf04/7 --width 2x",
 	"sa join ff15::1", "sa leave ff15::1", "sa register 1 a", "sa unregister 1", "sa watch", "web --state-dir unused",
 }

@@ -77,7 +77,7 @@ the file's values. See docs/metrics.md.`,
 	for _, name := range []string{"fabric", "interval", "forget"} {
 		cli.CompleteFlag(cmd, name, cobra.NoFileCompletions)
 	}
-	cli.MarkServer(cmd)
+	cli.MarkFileServer(cmd)
 	return cmd
 }
 
