@@ -27,7 +27,13 @@ type dashboardPanel struct {
 	}
 }
 
-// checkDashboard asks each query of the shipped dashboard as Grafana would, with the exporter instance chosen.
+// A dashboardViewer asks Prometheus as Grafana would.
+type dashboardViewer struct {
+	server    prometheus
+	variables map[string]string
+}
+
+// checkDashboard asks each query of the shipped dashboard, with the exporter instance chosen.
 func checkDashboard(t *testing.T, server prometheus, instance string) {
 	var board dashboard
 	file, err := os.ReadFile("../deploy/dashboard.json")
@@ -37,48 +43,58 @@ func checkDashboard(t *testing.T, server prometheus, instance string) {
 	if err != nil || len(board.Panels) == 0 {
 		t.Fatalf("the dashboard has %d panels: %v", len(board.Panels), err)
 	}
-
-	chosen := map[string]string{"__rate_interval": "1m", "__range": "1h"}
-	ask := func(expression string) []map[string]string {
-		return server.query(t, os.Expand(expression, func(name string) string {
-			if chosen[name] == "" {
-				t.Fatalf("%s: no variable %s", expression, name)
-			}
-			return chosen[name]
-		}))
-	}
+	viewer := dashboardViewer{server, map[string]string{"__rate_interval": "1m", "__range": "1h"}}
 	for _, variable := range board.Templating.List {
-		if variable.Type == "datasource" {
-			continue
-		}
-		match := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(variable.Query)
-		if match == nil {
-			t.Fatalf("variable %s is %q, want label_values(SERIES, LABEL)", variable.Name, variable.Query)
-		}
-		for _, labels := range ask(match[1]) {
-			if labels["instance"] == instance {
-				chosen[variable.Name] = max(chosen[variable.Name], labels[match[2]])
-			}
-		}
-		if chosen[variable.Name] == "" {
-			t.Fatalf("variable %s offers nothing: %s", variable.Name, variable.Query)
+		if variable.Type != "datasource" {
+			viewer.variables[variable.Name] = viewer.choose(t, variable.Query, instance)
 		}
 	}
+	viewer.checkPanels(t, board.Panels)
+}
 
-	for _, panel := range board.Panels {
-		for _, panel := range append(panel.Panels, panel) {
-			if len(panel.Targets) == 0 && panel.Type != "row" {
-				t.Errorf("%s has no query", panel.Title)
+func (v dashboardViewer) ask(t *testing.T, expression string) []map[string]string {
+	t.Helper()
+	return v.server.query(t, os.Expand(expression, func(name string) string {
+		if v.variables[name] == "" {
+			t.Fatalf("%s: no value for the variable %s", expression, name)
+		}
+		return v.variables[name]
+	}))
+}
+
+// choose returns the last of the values that a variable's query offers for instance.
+func (v dashboardViewer) choose(t *testing.T, query, instance string) (value string) {
+	t.Helper()
+	match := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(query)
+	if match == nil {
+		t.Fatalf("a variable's query is %q, want label_values(SERIES, LABEL)", query)
+	}
+	for _, labels := range v.ask(t, match[1]) {
+		if labels["instance"] == instance {
+			value = max(value, labels[match[2]])
+		}
+	}
+	if value == "" {
+		t.Errorf("%s offers nothing", query)
+	}
+	return value
+}
+
+func (v dashboardViewer) checkPanels(t *testing.T, panels []dashboardPanel) {
+	for _, panel := range panels {
+		v.checkPanels(t, panel.Panels)
+		if len(panel.Targets) == 0 && panel.Type != "row" {
+			t.Errorf("%s has no query", panel.Title)
+		}
+		for _, target := range panel.Targets {
+			series := v.ask(t, target.Expr)
+			if len(series) == 0 || panel.Type == "stat" && len(series) > 1 {
+				t.Errorf("%s has %d series: %s", panel.Title, len(series), target.Expr)
+				continue
 			}
-			for _, target := range panel.Targets {
-				series := ask(target.Expr)
-				if len(series) == 0 || panel.Type == "stat" && len(series) > 1 {
-					t.Errorf("%s has %d series: %s", panel.Title, len(series), target.Expr)
-				}
-				for _, label := range panel.shownLabels(target.LegendFormat) {
-					if !slices.ContainsFunc(series, func(labels map[string]string) bool { return labels[label] != "" }) {
-						t.Errorf("%s shows the label %s, which no series has: %s", panel.Title, label, target.Expr)
-					}
+			for _, label := range panel.shownLabels(target.LegendFormat) {
+				if !slices.ContainsFunc(series, func(labels map[string]string) bool { return labels[label] != "" }) {
+					t.Errorf("%s shows the label %s, which no series has: %s", panel.Title, label, target.Expr)
 				}
 			}
 		}

@@ -159,6 +159,7 @@ func startOnSilentPort(t *testing.T, set string) string {
 	return address
 }
 
+// startOnFile serves cabling alone, on which most of check's rules cannot run.
 func startOnFile(t *testing.T, set string) string {
 	return serveHTTP(t, metrics.ExporterConfig{Lean: set == "lean"}.SnapshotHandler(smallTree(t, 4).Snapshot()))
 }

@@ -33,8 +33,14 @@ func startListener(t *testing.T, pattern, program string, args ...string) (addre
 	}
 	t.Cleanup(func() { _ = cmd.Wait() })
 	announcement := regexp.MustCompile(pattern + `(127\.0\.0\.1:\d+)\D`)
+	var text []byte
+	defer func() {
+		if address == "" {
+			t.Logf("%s wrote:\n%s", program, text)
+		}
+	}()
 	awaitSM(t, program+" to listen", func() bool {
-		text, _ := os.ReadFile(log.Name())
+		text, _ = os.ReadFile(log.Name())
 		if match := announcement.FindSubmatch(text); match != nil {
 			address = string(match[1])
 		}
