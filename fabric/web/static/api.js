@@ -14,6 +14,9 @@ export const saved = answers !== undefined;
 /** The server gave no answer at all. */
 export class Unreachable extends Error {}
 
+/** The server has no picture of the fabric yet. */
+export class NotReady extends Error {}
+
 /** @type {Map<string, Promise<unknown>>} */
 const asked = new Map();
 
@@ -57,6 +60,7 @@ export async function ask(path, timeout = 60_000) {
   }
   // A proxy speaks for a server that has gone.
   if (response.status === 502 || response.status === 504) throw new Unreachable("The server does not answer.");
+  if (response.status === 503) throw new NotReady("The page fills in by itself once the fabric has been read.");
   if (!response.ok) throw new Error(body.trim() || `The server answered with status ${response.status}.`);
   return JSON.parse(body);
 }

@@ -1,6 +1,6 @@
 // Shows the view that the URL names, beside the map.
 
-import { forget, Unreachable } from "./api.js";
+import { forget, NotReady, Unreachable } from "./api.js";
 import { byId, el } from "./dom.js";
 import { remember } from "./place.js";
 import { map, views } from "./views.js";
@@ -22,6 +22,9 @@ const places = new Map();
  * @type {number | undefined}
  */
 let shown;
+
+/** @type {string | undefined} */
+let shownHash;
 
 // Each drawing takes a turn, so that a slow answer cannot replace a later one.
 let turn = 0;
@@ -48,7 +51,8 @@ export function current() {
 export async function draw() {
   const mine = ++turn;
   const { view, params } = current();
-  if (!history.state?.entry) history.replaceState({ ...history.state, entry: Math.random() }, "");
+  // A click on a link to the current URL may wipe the entry's state, and moves nowhere.
+  if (!history.state?.entry) history.replaceState({ entry: location.hash === shownHash ? shown : Math.random() }, "");
   const { entry } = history.state;
   let answered = true;
 
@@ -97,7 +101,7 @@ function redraw(pane, next) {
 function enter(entry, next) {
   const focused = panel.contains(document.activeElement);
   if (shown !== undefined) places.set(shown, remember(panel));
-  shown = entry;
+  [shown, shownHash] = [entry, location.hash];
   panel.replaceChildren(next);
   panel.scrollTop = 0;
   if (focused) panel.focus({ preventScroll: true });
@@ -116,7 +120,9 @@ async function unknown() {
  * @param {boolean} inPanel
  */
 function failure(error, inPanel) {
+  const waiting = error instanceof NotReady;
+  if (!inPanel) return el("p", { class: "view failure" }, waiting ? "No map yet" : `No map: ${error.message}`);
   return el("div", { class: "view failure" },
-    el("header", {}, inPanel ? el("h1", {}, "Nothing to show") : el("h2", {}, "No map"), el("p", {}, error.message)),
-    inPanel && current().view !== "" && el("p", {}, el("a", { class: "button", href: "#/" }, "Back to the findings")));
+    el("header", {}, el("h1", {}, waiting ? "Waiting for the fabric" : "Nothing to show"), el("p", {}, error.message)),
+    !waiting && current().view !== "" && el("p", {}, el("a", { class: "button", href: "#/" }, "Back to the findings")));
 }
