@@ -211,7 +211,7 @@ func (d *stateDir) exists(name string) bool {
 
 // unexamined says what a damaged baseline has cost, until the operator removes it.
 func (d *stateDir) unexamined() []string {
-	if !d.exists(baselineFile+damaged) {
+	if !d.exists(baselineFile + damaged) {
 		return nil
 	}
 	return []string{fmt.Sprintf("cables that only a damaged baseline had: remove %s once that is dealt with", d.path(baselineFile+damaged))}
