@@ -30,7 +30,7 @@ export async function render(params) {
   const only = severities.find((severity) => severity === params.get("severity") && o.counts[severity] > 0);
   const sizes = [count(o.switches, "switch", "switches"), count(o.hosts, "host"), count(o.adapters, "adapter"), count(o.cables, "cable")];
   return el("div", { class: "view" },
-    el("header", {}, el("h1", {}, "Findings"), el("p", { class: "muted" }, sizes.map((size) => size.replace(" ", "\u00a0")).join(" · "))),
+    el("header", {}, el("h1", {}, "Findings"), el("p", { class: "muted sizes" }, sizes.map((size, i) => [i > 0 && " · ", el("span", {}, size)]))),
     o.findings.length === 0 ? verdict(o.healthy) : el("section", {},
       el("h2", { class: "spoken" }, "By severity"),
       el("div", { class: "totals" }, severities.map((severity) => total(severity, o.counts[severity], severity === only))),
