@@ -39,9 +39,9 @@ type load struct {
 	Wait  reading[float64] `json:"wait"`
 }
 
-// loadOf takes nil for a port that is not known.
+// loadOf takes nil for a port that is not known. What a port sent before it lost its link is no load.
 func loadOf(p *snapshot.Port) load {
-	if p == nil {
+	if p == nil || !p.HasLink() {
 		p = new(snapshot.Port)
 	}
 	l := traffic.Load{Port: p}

@@ -56,6 +56,8 @@ type routeView struct {
 type routeNode struct {
 	nodeRef
 	Tier int `json:"tier"`
+	// Stops marks where some route stops short.
+	Stops bool `json:"stops,omitzero"`
 }
 
 // A routeCable joins two places in routeView.Nodes. Its figures are of the direction that has more.
@@ -79,6 +81,7 @@ type routeLink struct {
 type routeFault struct {
 	From  *portRef `json:"from"`
 	To    *portRef `json:"to"`
+	At    *portRef `json:"at"`
 	Pairs int      `json:"pairs"`
 	Why   string   `json:"why"`
 }
@@ -121,7 +124,7 @@ func (v *view) route(query url.Values) (any, error) {
 	out.Pairs, out.Unreachable, out.Unread, out.MaxHops = r.pairs, r.unreachable, r.unread, r.maxHops
 
 	used := slices.SortedFunc(maps.Keys(r.leaving), (*snapshot.Port).Compare)
-	out.Nodes, out.Cables = v.routeGraph(j, used, r.leaving)
+	out.Nodes, out.Cables = v.routeGraph(j, r, used)
 	weakest, why := v.weakest(used, r.leaving)
 	if weakest != nil {
 		out.Weakest = &weakLink{routeLink{v.link(weakest), r.leaving[weakest]}, why, v.cableProblems(weakest)}
@@ -133,9 +136,9 @@ func (v *view) route(query url.Values) (any, error) {
 	}
 	slices.SortStableFunc(r.faults, func(a, b analysis.RouteFault) int { return cmp.Compare(b.Pairs, a.Pairs) })
 	for _, f := range r.faults[:min(len(r.faults), maxRouteRows)] {
-		out.Faults = append(out.Faults, routeFault{v.portRef(f.From), v.portRef(f.To), f.Pairs, f.Err.Error()})
+		out.Faults = append(out.Faults, routeFault{v.portRef(f.From), v.portRef(f.To), v.portRef(f.Port), f.Pairs, f.Err.Error()})
 	}
-	found := v.findingsOn(slices.Concat(ports, used), j.names...)
+	found := v.findingsOn(slices.Concat(ports, used), j.whole...)
 	out.Findings = v.findings(found[:min(len(found), maxRouteRows)])
 	out.MoreFaults, out.MoreFindings = len(r.faults)-len(out.Faults), len(found)-len(out.Findings)
 	if pairs != nil {
@@ -161,11 +164,11 @@ func auditRoutes(s *snapshot.Snapshot, ports []*snapshot.Port) routes {
 	return r
 }
 
-func (v *view) routeGraph(j job, used []*snapshot.Port, leaving map[*snapshot.Port]int) ([]routeNode, []routeCable) {
+func (v *view) routeGraph(j job, r routes, used []*snapshot.Port) ([]routeNode, []routeCable) {
 	nodes, cables, places := []routeNode{}, []routeCable{}, map[*snapshot.Node]int{}
 	place := func(n *snapshot.Node) int {
 		if _, known := places[n]; !known {
-			node := routeNode{v.nodeRef(n), v.layout.Tier(n)}
+			node := routeNode{nodeRef: v.nodeRef(n), Tier: v.layout.Tier(n)}
 			node.Host = cmp.Or(node.Host, j.standIns[n])
 			places[n], nodes = len(nodes), append(nodes, node)
 		}
@@ -174,14 +177,18 @@ func (v *view) routeGraph(j job, used []*snapshot.Port, leaving map[*snapshot.Po
 	for _, p := range slices.Concat(j.ends...) {
 		place(p.Node)
 	}
+	for _, f := range r.faults {
+		i := place(f.Port.Node)
+		nodes[i].Stops = true
+	}
 	for _, p := range used {
-		if _, both := leaving[p.Peer]; both && p.Peer.Compare(p) < 0 {
+		if _, both := r.leaving[p.Peer]; both && p.Peer.Compare(p) < 0 {
 			continue
 		}
-		c := routeCable{place(p.Node), p.Number, place(p.Peer.Node), p.Peer.Number, max(leaving[p], leaving[p.Peer]), nil, v.cableSeverity(p)}
+		c := routeCable{place(p.Node), p.Number, place(p.Peer.Node), p.Peer.Number, max(r.leaving[p], r.leaving[p.Peer]), nil, v.cableSeverity(p)}
 		for _, end := range [...]*snapshot.Port{p, p.Peer} {
 			share, err := traffic.Load{Port: end}.Share()
-			if short := float32(share); err == nil && leaving[end] > 0 && (c.Share == nil || short > *c.Share) {
+			if short := float32(share); err == nil && r.leaving[end] > 0 && (c.Share == nil || short > *c.Share) {
 				c.Share = &short
 			}
 		}

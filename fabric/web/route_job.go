@@ -10,6 +10,9 @@ import (
 	"github.com/madstack/madstack/fabric/snapshot"
 )
 
+// maxJobNames is more than a subnet has addresses. Looking up the million that a hostlist may have takes seconds.
+const maxJobNames = 50_000
+
 // A job is what a hostlist means on the fabric.
 type job struct {
 	Hosts hostlist `json:"hosts"`
@@ -20,7 +23,7 @@ type job struct {
 	// Switches counts the switches and aggregation nodes that were named. They are no ends of routes.
 	Switches int `json:"switches,omitzero"`
 
-	names []string
+	whole []string           // the hosts of which every adapter was named
 	ends  [][]*snapshot.Port // by host
 	// standIns has the host of each adapter that has a factory name and is cabled as a rail.
 	standIns map[*snapshot.Node]string
@@ -39,6 +42,10 @@ func listNames(names []string) hostlist {
 
 func (v *view) findJob(names string) (job, error) {
 	j := job{standIns: map[*snapshot.Node]string{}}
+	// The resolver says what is wrong with a malformed list.
+	if all, _ := hosts.Expand(names); len(all) > maxJobNames {
+		return j, fmt.Errorf("%w: it has %d names, and the page takes at most %d", hosts.ErrTooLarge, len(all), maxJobNames)
+	}
 	matches, err := v.resolver.Resolve(names)
 	var missing *hosts.NotFoundError
 	switch {
@@ -64,7 +71,7 @@ func (v *view) findJob(names string) (job, error) {
 		named[h] = append(named[h], m)
 	}
 
-	var missingRails []string
+	var found, missingRails []string
 	seen := map[*snapshot.Port]bool{}
 	for _, h := range owners {
 		var ports []*snapshot.Port
@@ -72,6 +79,7 @@ func (v *view) findJob(names string) (job, error) {
 			ports = append(ports, m.EndPorts()...)
 		}
 		if isWhole(h, named[h]) {
+			j.whole = append(j.whole, h.Name)
 			for i, p := range h.Rails {
 				if p == nil {
 					missingRails = append(missingRails, h.Name+":"+cmp.Or(h.Group.Rails[i].Device, fmt.Sprint("rail", i+1)))
@@ -87,10 +95,10 @@ func (v *view) findJob(names string) (job, error) {
 			}
 		}
 		if own != nil {
-			j.names, j.ends = append(j.names, h.Name), append(j.ends, own)
+			found, j.ends = append(found, h.Name), append(j.ends, own)
 		}
 	}
-	j.Hosts, j.Ports, j.MissingRails = listNames(j.names), len(seen), listNames(missingRails)
+	j.Hosts, j.Ports, j.MissingRails = listNames(found), len(seen), listNames(missingRails)
 	return j, nil
 }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -38,13 +39,25 @@ func (r pairRoute) outcome() outcome {
 	return unreachable
 }
 
+// end returns the end port of the last node that the route reaches.
+func (r pairRoute) end() *snapshot.Port {
+	if len(r.hops) == 0 {
+		return r.from
+	}
+	return r.hops[len(r.hops)-1].Peer.EndPort()
+}
+
+func follow(s *snapshot.Snapshot, from, to *snapshot.Port) pairRoute {
+	hops, err := analysis.Follow(s, from, to.LID)
+	// The page draws the node at which a route stops, so the error need not name it.
+	return pairRoute{from, to, hops, cmp.Or(errors.Unwrap(err), err)}
+}
+
 // followPairs returns, for each port of one host and then each of the other, the route there and the route back.
 func followPairs(s *snapshot.Snapshot, near, far []*snapshot.Port) (pairs []pairRoute) {
 	for _, a := range near {
 		for _, b := range far {
-			there, thereErr := analysis.Follow(s, a, b.LID)
-			back, backErr := analysis.Follow(s, b, a.LID)
-			pairs = append(pairs, pairRoute{a, b, there, thereErr}, pairRoute{b, a, back, backErr})
+			pairs = append(pairs, follow(s, a, b), follow(s, b, a))
 		}
 	}
 	return pairs
@@ -63,9 +76,9 @@ func sumPairs(pairs []pairRoute) routes {
 			r.unread++
 		case unreachable:
 			r.unreachable++
-			i := slices.IndexFunc(r.faults, func(f analysis.RouteFault) bool { return f.Err.Error() == pair.err.Error() })
+			i := slices.IndexFunc(r.faults, func(f analysis.RouteFault) bool { return f.Port == pair.end() && f.Err.Error() == pair.err.Error() })
 			if i < 0 {
-				i, r.faults = len(r.faults), append(r.faults, analysis.RouteFault{From: pair.from, To: pair.to, Err: pair.err})
+				i, r.faults = len(r.faults), append(r.faults, analysis.RouteFault{Port: pair.end(), From: pair.from, To: pair.to, Err: pair.err})
 			}
 			r.faults[i].Pairs++
 		}

@@ -69,7 +69,7 @@ func TestABrokenRouteIsShownUpToWhereItStops(t *testing.T) {
 		portNamed(t, s, spine).Node.Forwarding.Ports[to.LID] = snapshot.NoRoute
 	}
 	got := routeOf(t, s, "gpu01,gpu02")
-	if got.Pairs != 32 || got.Unreachable != 3 || got.Faults[0].To.Name != "gpu02 mlx5_1" {
+	if got.Pairs != 32 || got.Unreachable != 3 || got.Faults[0].To.Name != "gpu02 mlx5_1" || !strings.HasPrefix(got.Faults[0].At.Name, "spine") {
 		t.Fatalf("%d of %d pairs are unreachable: %+v", got.Unreachable, got.Pairs, got.Faults)
 	}
 	for i, cell := range got.Matrix.Cells {
@@ -108,7 +108,7 @@ func TestAJobIsToldWhatTheFabricLacks(t *testing.T) {
 	if got := routeOf(t, s, "gpu[04-05]:mlx5_0"); got.MissingRails.Count > 0 {
 		t.Errorf("a job on one rail lacks %v", got.MissingRails)
 	}
-	if got := routeOf(t, s, "gpu[1-99999],gpu01"); got.Absent.Count != 99999 || !got.Absent.Cut {
+	if got := routeOf(t, s, "gpu[1-9999],gpu01"); got.Absent.Count != 9999 || !got.Absent.Cut {
 		t.Errorf("a huge hostlist lacks %v", got.Absent)
 	}
 }

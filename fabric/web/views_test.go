@@ -169,6 +169,7 @@ func TestViewsRefuseWhatTheyCannotShow(t *testing.T) {
 		"route?hosts=leaf01,leaf02":    "needs two hosts",
 		"route?hosts=gpu1":             "gpu01",
 		"route?hosts=gpu[1-":           "malformed hostlist",
+		"route?hosts=gpu[1-50001]":     "at most 50000",
 		"route?hosts=gpu[1-999999999]": "too large",
 	} {
 		u, _ := url.Parse(request)

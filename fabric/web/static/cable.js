@@ -54,7 +54,7 @@ export async function render(params) {
       ["Physical state", (end) => end.physical],
       ["Rate", (end) => end.rate],
       ["Supports", (end) => end.best],
-      ["Last went down", (end) => shown(end.lastDown, String)],
+      ["Last down", (end) => shown(end.lastDown, String)],
       ["LID", (end) => end.lid],
       ["Node GUID", (end) => el("code", {}, end.guid)],
     ])));
@@ -80,7 +80,7 @@ function plug(port) {
  */
 function sideBySide(ends, rows) {
   return el("table", { class: "ends" },
-    el("thead", {}, el("tr", {}, el("td"), ends.map((end) => el("th", { scope: "col" }, portName(end))))),
+    el("thead", {}, el("tr", {}, el("td"), ends.map((end) => el("th", { scope: "col", title: portName(end) }, portName(end))))),
     el("tbody", {}, rows.map(([name, draw]) => {
       const cells = ends.map(draw);
       return cells.some(Boolean) && el("tr", {}, el("th", { scope: "row" }, name), cells.map((cell) => el("td", {}, cell || absent("–"))));
@@ -133,7 +133,7 @@ function errors(ends, flag) {
   return sideBySide(ends, [
     ["Counters", (end) => shown(end.errors, ({ counters }) => counting(end).length ? `${counting(end).length} of ${counters.length} above zero` : `all ${counters.length} at zero`)],
     ...[...names].map((name) => /** @type {Row} */ ([name, (end) => shown(end.errors, (list) => counter(list, name))])),
-    ["BER before FEC", (end) => end.ber.value && rate(end.ber.value.raw)],
+    ["Raw BER", (end) => end.ber.value && rate(end.ber.value.raw)],
     ["BER after FEC", (end) => shown(end.ber, (ber) => judged(end, ber.effective, ber.symbol))],
     ["Symbol BER", (end) => end.ber.value && judged(end, end.ber.value.symbol, end.ber.value.effective)],
   ]);

@@ -32,7 +32,7 @@ export async function render(params) {
     section("Routes",
       routeForm({ from: first.host ?? first.guid }),
       host.siblings && el("p", {}, el("a", { href: href("route", { hosts: host.siblings }) }, `Among ${host.siblings}`), el("span", { class: "muted" }, ", which share its leaves"))),
-    section("Adapters", table(["Adapter", "LID", "Firmware", "Temperature"], host.adapters.map((a) => el("tr", {},
+    section("Adapters", table(["Adapter", "LID", "Firmware", "Chip"], host.adapters.map((a) => el("tr", {},
       el("td", {}, deviceName(a), el("br"), el("code", { class: "muted" }, a.guid)),
       el("td", {}, a.lid ?? absent("none known")),
       el("td", {}, shown(a.firmware, (f) => el("span", { title: f.psid }, f.version))),

@@ -9,7 +9,7 @@ import { severities, shape } from "./severity.js";
 /** @import { Route } from "./route.js" */
 /** @import { Severity } from "./severity.js" */
 
-/** @typedef {{node: Route["nodes"][number], name: string, x: number, y: number, half: number}} Spot A host or a switch. Its x is in percent, and half is half its height. */
+/** @typedef {{node: Route["nodes"][number], name: string, x: number, y: number, half: number, stops?: boolean}} Spot A host or a switch. Its x is in percent, and half is half its height. */
 /** @typedef {{ends: Spot[], cables: number, pairs: number, share?: number, severity?: Severity, weakest: boolean, href?: string}} Bundle */
 
 const rowHeight = 92;
@@ -34,7 +34,8 @@ export function drawTiers(route) {
         dense.map(([{ ends: [a, b] }]) => svg("rect", { class: "mesh", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
         lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
         rows.map(drawRow),
-        lines.map(drawMark))),
+        lines.map(drawMark),
+        rows.flat().map(({ stops, x, y, half }) => stops && svg("svg", { class: "mark", x: `${x}%`, y: y - half }, shape("error", 0, -3))))),
     el("p", { class: "small muted" },
       loads ? "A thicker line has a fuller cable." : "Traffic was not measured. A thicker line carries more routes.",
       loads && lines.some((line) => line.share === undefined) && " A dotted one was not measured.",
@@ -58,7 +59,9 @@ function layOut(nodes) {
   const known = new Map();
   const spots = nodes.map((node) => {
     const key = node.host === undefined ? node.guid : `host ${node.host}`;
+    /** @type {Spot} */
     const spot = known.get(key) ?? { node, name: node.host ?? nameOf(node), x: 0, y: 0, half: 0 };
+    spot.stops ||= node.stops;
     known.set(key, spot);
     return spot;
   });

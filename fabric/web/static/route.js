@@ -25,10 +25,10 @@ import { icon } from "./severity.js";
  * A cable's from and to are places in nodes.
  * @typedef {{hosts: Hostlist, ports: number, absent?: Hostlist, missingRails?: Hostlist, switches?: number, simulated?: boolean, tablesRead?: string, stale?: boolean,
  *   pairs: number, unreachable: number, unread: number, maxHops: number,
- *   nodes: (NodeRef & {tier: number})[],
+ *   nodes: (NodeRef & {tier: number, stops?: boolean})[],
  *   cables: {from: number, fromPort: number, to: number, toPort: number, pairs: number, share?: number, severity?: Severity}[],
  *   weakest?: RouteLink & {why: keyof typeof weaknesses, problems?: string[]}, busiest: RouteLink[],
- *   faults: {from: PortRef, to: PortRef, pairs: number, why: string}[], moreFaults?: number,
+ *   faults: {from: PortRef, to: PortRef, at: PortRef, pairs: number, why: string}[], moreFaults?: number,
  *   findings: Finding[], moreFindings?: number, matrix?: Matrix, paths?: Path[]}} Route
  */
 
@@ -106,10 +106,10 @@ function verdicts({ pairs, unreachable, unread, absent, missingRails, stale }) {
   const listed = (/** @type {Hostlist} */ { list, cut }) => cut || list.length > maxList ? `${list.slice(0, maxList)}…` : list;
   const others = absent || missingRails;
   return [
-    stale && say("warning", "The fabric has changed since its tables were read.", "These routes may be out of date until they are read again."),
     absent && say("error", `Unreachable: ${count(absent.count, "name is", "names are")} not on the fabric.`, listed(absent)),
-    missingRails && say("warning", `Unreachable: ${count(missingRails.count, "missing rail")}.`, listed(missingRails)),
     unreachable > 0 && say("error", `Unreachable: ${some(unreachable)}.`),
+    missingRails && say("warning", `No route reaches ${count(missingRails.count, "missing rail")}.`, listed(missingRails)),
+    stale && say("warning", "The fabric has changed since its tables were read.", "These routes may be out of date until they are read again."),
     unread > 0 && say("note", `Not known: ${some(unread)}.`, "They lead to tables, links or LIDs that were not read."),
     pairs > 0 && unreachable + unread === 0 && say(others || stale ? "note" : "ok", `${pairs === 2 ? "Both" : `All ${pairs.toLocaleString("en")}`} ${others ? "other " : ""}routes arrive.`),
   ];
@@ -118,11 +118,12 @@ function verdicts({ pairs, unreachable, unread, absent, missingRails, stale }) {
 /** @param {Route} route */
 function faults({ faults, moreFaults, matrix }) {
   return faults.length > 0 && matrix?.cells.length !== 1 && section("Where routes stop",
-    faults.map(({ from, to, pairs, why }) => el("div", { class: "card" },
+    faults.map(({ from, to, at, pairs, why }) => el("div", { class: "card culprit error" },
+      el("p", {}, icon("error"), " ", el("a", { href: portHref(at) }, el("strong", {}, portName(at)))),
+      el("p", { class: "muted" }, why),
       el("p", {},
         el("a", { href: href("route", { hosts: `${from.guid},${to.guid}` }) }, `${portName(from)} → ${portName(to)}`),
-        pairs > 1 && ` and ${count(pairs - 1, "more route")}`),
-      el("p", { class: "muted" }, why))),
+        pairs > 1 && ` and ${count(pairs - 1, "more route")}`))),
     !!moreFaults && el("p", { class: "muted" }, `And ${count(moreFaults, "more cause")}. `, el("code", {}, "madtool check --routes"), " lists them all."));
 }
 
@@ -130,12 +131,12 @@ function faults({ faults, moreFaults, matrix }) {
 function weakCard(link) {
   const { from, to, severity, expected, sent, pairs, why, problems } = link;
   const figure = (/** @type {string} */ name, /** @type {Child} */ value) => el("div", {}, el("dt", { class: "small muted" }, name), el("dd", {}, value));
-  return el("div", { class: `card weakest ${why === "finding" ? severity : ""}` },
+  return el("div", { class: `card culprit ${why === "finding" ? severity : ""}` },
     el("p", {}, why === "finding" && severity && icon(severity), " ", el("a", { href: portHref(from) }, el("strong", {}, `${portName(from)} → ${portName(to)}`))),
     el("p", { class: "muted" }, problems ? `${problems.map(problemName).join(" · ")}${expected ? `: it should run at ${expected}` : ""}` : weaknesses[why]),
     el("dl", {},
       figure("Rate", rateOf(link)), figure("Load", meter(sent)),
-      figure("Waits", shown(sent.wait, (n) => `${scaled(n, "")} ticks/s`)), figure("Routes", pairs.toLocaleString("en"))));
+      figure("Waits/s", shown(sent.wait, (n) => scaled(n, ""))), figure("Routes", pairs.toLocaleString("en"))));
 }
 
 /**

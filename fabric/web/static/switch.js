@@ -117,9 +117,9 @@ function frontPanel({ ports: all, tier }) {
 function portList(ports) {
   const loads = ports.some(measured);
   return ports.length > 0 && section("Cables",
-    table(["Port", "Leads to", "Rate", loads && "Sends", loads && "Receives"], ports.map((p) => el("tr", {},
+    table(["Port", "Leads to", "Rate", loads && "Out", loads && "In"], ports.map((p) => el("tr", {},
       el("td", {}, el("a", { href: portHref(p.from) }, p.from.port), p.severity && icon(p.severity, 12)),
-      el("td", {}, p.to && el("a", { href: nodeHref(p.to) }, portName(p.to))),
+      el("td", { class: "wraps" }, p.to && el("a", { href: nodeHref(p.to) }, portName(p.to))),
       el("td", {}, rateOf(p)),
       loads && [p.sent, p.received].map((load) => el("td", {}, p.to && meter(load)))))),
     !loads && el("p", { class: "absent" }, "Traffic was not measured."));
