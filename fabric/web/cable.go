@@ -3,6 +3,7 @@ package web
 import (
 	"math"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -18,6 +19,8 @@ type cableView struct {
 	Capacity  float64 `json:"capacity,omitzero"` // in Gb/s
 	// ModulesRead is given if the registers are older than the rest.
 	ModulesRead time.Time `json:"modulesRead,omitzero"`
+	// Former is where the cable of a port without a peer led in the baseline.
+	Former *portRef `json:"former,omitzero"`
 	// Ends has the port that was asked for, and then its peer if that is known.
 	Ends     []cableEnd `json:"ends"`
 	Findings []finding  `json:"findings"`
@@ -78,28 +81,61 @@ type errorCounter struct {
 
 // A sample has a port's rates in the time up to a reading. What is not known is nil.
 type sample struct {
-	Time   time.Time `json:"time"`
-	Gbps   *float64  `json:"gbps,omitzero"`
-	Wait   *float64  `json:"wait,omitzero"`
-	Errors *float64  `json:"errors,omitzero"`
+	Time time.Time `json:"strconv"
+"time"`
+	Gbps   *float64 `json:"gbps,omitzero"`
+	Wait   *float64 `json:"wait,omitzero"`
+	Errors *float64 `json:"errors,omitzero"`
 }
 
 func (v *view) cable(query url.Values) (any, error) {
 	p, err := v.port(query)
 	if err != nil {
-		return nil, err
+		// An adapter vanishes with its link, which is just when its cable is of interest.
+		if p = v.remainingEnd(query); p == nil {
+			return nil, err
+		}
 	}
 	if p.Number == 0 {
 		return nil, notFoundf("port 0 of %v takes no cable", p.Node)
 	}
 	out := cableView{
-		v.link(p), v.snapshot.Simulated, traffic.Capacity(p.Rate), v.earlier(v.state.RegistersRead), []cableEnd{v.cableEnd(p)},
-		v.findings(v.findingsOn([]*snapshot.Port{p, p.Peer})),
+		link: v.link(p), Simulated: v.snapshot.Simulated, Capacity: traffic.Capacity(p.Rate), ModulesRead: v.earlier(v.state.RegistersRead),
+		Ends: []cableEnd{v.cableEnd(p)}, Findings: v.findings(v.findingsOn([]*snapshot.Port{p, p.Peer})),
 	}
 	if p.Peer != nil {
 		out.Ends = append(out.Ends, v.cableEnd(p.Peer))
+	} else {
+		out.Former = v.portRef(v.formerPeer(p.Node.Info.NodeGUID, int(p.Number)))
 	}
 	return out, nil
+}
+
+// remainingEnd returns the port to which the baseline cables the one that was asked for, or nil.
+func (v *view) remainingEnd(query url.Values) *snapshot.Port {
+	guid, guidErr := mad.ParseGUID(query.Get("guid"))
+	number, numberErr := strconv.Atoi(query.Get("port"))
+	if guidErr != nil || numberErr != nil {
+		return nil
+	}
+	// A port that has a new cable would show another node's figures.
+	if p := v.present(v.formerPeer(guid, number)); p != nil && p.Peer == nil {
+		return p
+	}
+	return nil
+}
+
+// formerPeer returns the baseline's far end of a port's cable, or nil.
+func (v *view) formerPeer(guid mad.GUID, number int) *snapshot.Port {
+	if v.state.Baseline == nil {
+		return nil
+	}
+	for _, n := range v.state.Baseline.Nodes {
+		if p := n.Port(number); p != nil && n.Info.NodeGUID == guid {
+			return p.Peer
+		}
+	}
+	return nil
 }
 
 func (v *view) cableEnd(p *snapshot.Port) cableEnd {

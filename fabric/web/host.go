@@ -33,9 +33,13 @@ type rail struct {
 func (v *view) host(query url.Values) (any, error) {
 	h, err := v.findHost(query.Get("name"))
 	if err != nil {
-		return nil, err
+		// A host that has vanished still has the finding that says so.
+		h = &hosts.Host{Name: query.Get("name")}
+		if v.findingsOn(nil, h.Name) == nil {
+			return nil, err
+		}
 	}
-	out := hostView{Name: h.Name, Simulated: v.snapshot.Simulated, Rails: []rail{}}
+	out := hostView{Name: h.Name, Simulated: v.snapshot.Simulated, Rails: []rail{}, Adapters: []hardware{}}
 	adapters := slices.Clone(h.Adapters)
 	for i, p := range h.Rails {
 		r := rail{Number: i + 1, Device: h.Group.Rails[i].Device}

@@ -19,7 +19,7 @@ const (
 	maxRoutePorts = 8192
 	// maxMatrixPorts is the most ports that each of two hosts may have for a table of their pairs.
 	maxMatrixPorts = 32
-	// maxRouteRows bounds each list of links or faults.
+	// maxRouteRows bounds each list of links, faults or findings.
 	maxRouteRows = 8
 )
 
@@ -45,8 +45,8 @@ type routeView struct {
 	Faults     []routeFault `json:"faults"`
 	MoreFaults int          `json:"moreFaults,omitzero"`
 	Findings   []finding    `json:"findings"`
-	// MoreFindings counts the findings on these hosts and cables that Findings has no room for.
-	MoreFindings int `json:"moreFindings,omitzero"`
+	// Unlisted counts, by problem, the findings on these hosts and cables that Findings has no room for.
+	Unlisted map[analysis.Problem]int `json:"unlisted"`
 
 	// Only two hosts have a Matrix, and the Paths there and back of its worst pair.
 	Matrix *routeMatrix `json:"matrix,omitzero"`
@@ -138,9 +138,8 @@ func (v *view) route(query url.Values) (any, error) {
 	for _, f := range r.faults[:min(len(r.faults), maxRouteRows)] {
 		out.Faults = append(out.Faults, routeFault{v.portRef(f.From), v.portRef(f.To), v.portRef(f.Port), f.Pairs, f.Err.Error()})
 	}
-	found := v.findingsOn(slices.Concat(ports, used), j.whole...)
-	out.Findings = v.findings(found[:min(len(found), maxRouteRows)])
-	out.MoreFaults, out.MoreFindings = len(r.faults)-len(out.Faults), len(found)-len(out.Findings)
+	out.MoreFaults = len(r.faults) - len(out.Faults)
+	out.Findings, out.Unlisted = v.someFindings(v.findingsOn(slices.Concat(ports, used), j.whole...))
 	if pairs != nil {
 		out.Matrix, out.Paths = v.matrix(ends[0], ends[1], pairs), v.paths(pairs, weakest)
 	}
@@ -195,4 +194,20 @@ func (v *view) routeGraph(j job, r routes, used []*snapshot.Port) ([]routeNode, 
 		cables = append(cables, c)
 	}
 	return nodes, cables
+}
+
+// someFindings returns the first few findings of each problem, and counts the others.
+func (v *view) someFindings(places []int) ([]finding, map[analysis.Problem]int) {
+	seen, unlisted := map[analysis.Problem]int{}, map[analysis.Problem]int{}
+	var listed []int
+	for _, i := range places {
+		problem := v.report.Findings[i].Problem
+		seen[problem]++
+		if seen[problem] > maxRouteRows {
+			unlisted[problem]++
+		} else {
+			listed = append(listed, i)
+		}
+	}
+	return v.findings(listed), unlisted
 }

@@ -144,6 +144,25 @@ func TestACableHasBothEnds(t *testing.T) {
 	}
 }
 
+func TestWhatHasVanishedKeepsItsView(t *testing.T) {
+	before, after := readDemo(t), readDemo(t, 32)
+	state := monitor.Still(after, analysis.Check(after, analysis.Config{Against: before}))
+	state.Baseline = before
+	value, err := newView(state).cable(queryOf(portNamed(t, before, "storage02")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c := value.(cableView); c.From.label() != "leaf03/32" || c.Former.label() != "storage02 mlx5_0/1" || !c.Former.Gone || c.Sent.Gbps.Value != nil {
+		t.Errorf("the cable is %+v", c)
+	}
+	if value, err = newView(state).host(url.Values{"name": {"storage02"}}); err != nil {
+		t.Fatal(err)
+	}
+	if h := value.(hostView); len(h.Adapters) > 0 || len(h.Findings) == 0 {
+		t.Errorf("the host is %+v", h)
+	}
+}
+
 func TestWhatWasNotReadHasNoValue(t *testing.T) {
 	s := sim.Demo().Snapshot()
 	query := queryOf(portNamed(t, s, "leaf04/7"))

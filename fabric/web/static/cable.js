@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { el } from "./dom.js";
 import { dateTime, duration } from "./format.js";
-import { portName } from "./links.js";
+import { portLink, portName } from "./links.js";
 import { absent, bitRate, celsius, findingsSection, heading, measured, meter, nameOf, nodeHref, rateOf, scaled, section, shown, states } from "./parts.js";
 import { plot } from "./plot.js";
 import { icon } from "./severity.js";
@@ -22,7 +22,7 @@ import { icon } from "./severity.js";
  * @typedef {PortRef & {state: State, physical?: string, rate?: string, best?: string, lid?: number, module: Reading<Module>,
  *   ber: Reading<{raw: number, effective: number, symbol: number}>, lastDown: Reading<string>, errors: Reading<Errors>, history: Sample[]}} End
  */
-/** @typedef {Link & {simulated?: boolean, capacity?: number, modulesRead?: string, ends: End[], findings: Finding[]}} Cable */
+/** @typedef {Link & {simulated?: boolean, capacity?: number, modulesRead?: string, former?: PortRef, ends: End[], findings: Finding[]}} Cable */
 /** @typedef {[string, (end: End, i: number) => Child]} Row */
 /** @typedef {(problem: string, end: End, text: string) => Child} Flag Marks a value if that end has a finding about it. */
 
@@ -30,7 +30,7 @@ import { icon } from "./severity.js";
 export async function render(params) {
   /** @type {Cable} */
   const cable = await get(`api/cable?${new URLSearchParams({ guid: params.get("guid") ?? "", port: params.get("port") ?? "" })}`);
-  const { ends, from, to, severity, expected } = cable;
+  const { ends, from, to, former, severity, expected } = cable;
   /** @type {Flag} */
   const flag = (problem, end, text) => {
     const found = cable.findings.find((f) => f.problem === problem && isAt(f, end));
@@ -43,7 +43,7 @@ export async function render(params) {
       el("div", { class: `cord ${severity ?? ""}` },
         el("span", {}, severity && icon(severity, 12), " ", to && cable.rate ? rateOf({ ...cable, state: "active" }) : states[cable.state]),
         el("span", { class: "small muted" }, expected ? `should be ${expected}` : !!cable.capacity && bitRate(cable.capacity))),
-      to ? plug(to) : el("div", { class: "plug" }, absent("far end not known")))),
+      to ? plug(to) : el("div", { class: "plug" }, former ? [el("span", { class: "small muted" }, "Led to"), portLink(former)] : absent("far end not known")))),
     // A finding names the end that shows it, and need not repeat the other.
     findingsSection(cable.findings.map((f) => to && ends.some((end) => isAt(f, end)) ? { ...f, peer: undefined } : f)),
     section("Traffic", traffic(cable)),

@@ -20,6 +20,7 @@ export async function render(params) {
   /** @type {Host} */
   const host = await get(`api/host?${new URLSearchParams({ name: params.get("name") ?? "" })}`);
   const [first] = host.adapters;
+  if (!first) return el("div", { class: "view" }, heading("Host", host.name, false, el("p", { class: "muted" }, "It is not on the fabric now.")), findingsSection(host.findings));
   const rails = host.rails.filter((rail) => rail.number);
   const cabled = rails.filter((rail) => rail.link?.to).length;
   const summary = [count(host.adapters.length, "adapter"), rails.length > 0 && `${cabled} of ${count(rails.length, "rail")} cabled`];

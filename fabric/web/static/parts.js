@@ -144,10 +144,10 @@ export function section(title, ...children) {
 
 /**
  * @param {Finding[]} findings
- * @param {Child} [footer]
+ * @param {Record<string, number>} [unlisted]
  */
-export function findingsSection(findings, footer) {
-  return findings.length > 0 && section("Findings", findingList(findings), footer);
+export function findingsSection(findings, unlisted) {
+  return findings.length > 0 && section("Findings", findingList(findings, unlisted));
 }
 
 /**

@@ -3,6 +3,7 @@
 import { el, svg } from "./dom.js";
 import { count } from "./format.js";
 import { portHref } from "./links.js";
+import { tierName } from "./map-model.js";
 import { nameOf, nodeHref, percent } from "./parts.js";
 import { severities, shape } from "./severity.js";
 
@@ -10,44 +11,71 @@ import { severities, shape } from "./severity.js";
 /** @import { Severity } from "./severity.js" */
 
 /** @typedef {{node: Route["nodes"][number], name: string, x: number, y: number, half: number, stops?: boolean}} Spot A host or a switch. Its x is in percent, and half is half its height. */
-/** @typedef {{ends: Spot[], cables: number, pairs: number, share?: number, severity?: Severity, weakest: boolean, href?: string}} Bundle */
+/** @typedef {{ends: Spot[], cables: Route["cables"], pairs: number, share?: number, severity?: Severity, weakest: boolean, href?: string}} Bundle */
 
 const rowHeight = 92;
 const margin = 14;
 const maxNamed = 8; // in a row
 const maxSpots = 100; // in a row. More are one band.
-const maxLines = 160; // between two rows
-const maxPicked = 16; // of more lines than that
+const maxLines = 72; // between two rows
+const maxMarks = 6; // between two rows
 
 /** @param {Route} route */
 export function drawTiers(route) {
   const { rows, spots } = layOut(route.nodes);
   const layers = Map.groupBy(bundle(route, spots), ({ ends }) => `${Math.min(ends[0].y, ends[1].y)} ${Math.max(ends[0].y, ends[1].y)}`);
   const dense = [...layers.values()].filter((layer) => layer.length > maxLines);
-  const lines = [...layers.values()].flatMap((layer) => layer.sort(byConcern).slice(layer.length > maxLines ? -maxPicked : 0)).sort(byConcern);
-  const loads = lines.some((line) => line.share !== undefined);
+  const lines = [...layers.values()].flatMap(visible);
+  const marked = [...layers.values()].flatMap((layer) => layer.filter(isMarked).slice(-maxMarks));
+  const loads = route.cables.some((cable) => cable.share !== undefined);
   const mostPairs = Math.max(...lines.map((line) => line.pairs));
   return [
     el("div", { class: "tiers small" },
-      el("div", { class: "muted" }, rows.map((row) => el("p", {}, el("b", {}, row.length.toLocaleString("en")), el("br"), rowName(row)))),
+      el("div", { class: "muted" }, rows.map((row) => el("p", {}, el("b", {}, tierName(row[0].node.tier)), el("br"), row.length.toLocaleString("en")))),
       svg("svg", { height: (rows.length - 1) * rowHeight + 2 * margin, role: "group", "aria-label": "The routes, by tier" },
         dense.map(([{ ends: [a, b] }]) => svg("rect", { class: "mesh", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
         lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
         rows.map(drawRow),
-        lines.map(drawMark),
+        marked.map(drawMark),
+        dense.map(drawSummary),
         rows.flat().map(({ stops, x, y, half }) => stops && svg("svg", { class: "mark", x: `${x}%`, y: y - half }, shape("error", 0, -3))))),
     el("p", { class: "small muted" },
       loads ? "A thicker line has a fuller cable." : "Traffic was not measured. A thicker line carries more routes.",
       loads && lines.some((line) => line.share === undefined) && " A dotted one was not measured.",
       route.weakest && " The ring marks the weakest link.",
-      dense.length > 0 && ` A shaded layer has too many cables to draw, and shows only the ${maxPicked} worst.`),
+      dense.length > 0 && " A shaded layer has too many cables to draw, and shows only its worst."),
   ];
 }
 
-/** @param {Spot[]} row */
-function rowName(row) {
-  const { tier } = row[0].node;
-  return (row.length > 1 ? ["hosts", "leaves", "spines"] : ["host", "leaf", "spine"])[tier] ?? `tier ${tier}`;
+/**
+ * Returns the lines of a layer that are drawn, what matters most last. Of a dense layer, only problems are.
+ * @param {Bundle[]} layer
+ */
+function visible(layer) {
+  layer.sort(byConcern);
+  return layer.length > maxLines ? layer.filter(isMarked).slice(-maxMarks) : layer;
+}
+
+/** @param {Bundle} line */
+function isMarked(line) {
+  return line.weakest || line.severity !== undefined;
+}
+
+/**
+ * Sums up a dense layer.
+ * @param {Bundle[]} layer
+ */
+function drawSummary(layer) {
+  const [{ ends: [above] }] = layer;
+  const all = layer.flatMap((line) => line.cables);
+  const shares = all.map((cable) => cable.share).filter((share) => share !== undefined);
+  const faulty = all.filter((cable) => cable.severity).length;
+  const words = [
+    count(all.length, "cable"),
+    shares.length > 0 && `load up to ${percent(shares.reduce((a, b) => Math.max(a, b)))}`,
+    faulty > 0 && `${faulty.toLocaleString("en")} with findings`,
+  ];
+  return svg("text", { class: "summary", x: "50%", y: above.y + rowHeight / (layer.some(isMarked) ? 4 : 2) }, words.filter(Boolean).join(" · "));
 }
 
 /**
@@ -81,16 +109,17 @@ function layOut(nodes) {
  * @returns {Bundle[]}
  */
 function bundle({ nodes, cables, weakest }, spots) {
-  const singles = cables.map(({ from, fromPort, to, toPort, pairs, share, severity }) => {
+  const singles = cables.map((cable) => {
+    const { from, fromPort, to, toPort, pairs, share, severity } = cable;
     const ports = [{ ...nodes[from], port: fromPort }, { ...nodes[to], port: toPort }];
     const isWeakest = ports.some((p) => p.guid === weakest?.from.guid && p.port === weakest.from.port);
     const ends = [spots[from], spots[to]].sort((a, b) => a.y - b.y || a.x - b.x);
-    return { ends, cables: 1, pairs, share, severity, weakest: isWeakest, href: portHref(ports[0]) };
+    return { ends, cables: [cable], pairs, share, severity, weakest: isWeakest, href: portHref(ports[0]) };
   });
   return [...Map.groupBy(singles, ({ ends }) => ends.map((spot) => spot.node.guid).join()).values()].map((parallel) => {
     const shares = parallel.map((cable) => cable.share).filter((share) => share !== undefined);
     const worst = parallel.sort(byConcern)[parallel.length - 1];
-    return { ...worst, cables: parallel.length, share: shares.length ? Math.max(...shares) : undefined };
+    return { ...worst, cables: parallel.flatMap((single) => single.cables), share: shares.length ? Math.max(...shares) : undefined };
   });
 }
 
@@ -109,7 +138,7 @@ function byConcern(a, b) {
  * @param {number | undefined} weight From 0 to 1.
  */
 function drawLine({ ends: [a, b], cables, share, severity, href }, weight) {
-  const words = [`${a.name} ↔ ${b.name}`, count(cables, "cable"), share !== undefined && `load ${percent(share)}`, severity];
+  const words = [`${a.name} ↔ ${b.name}`, count(cables.length, "cable"), share !== undefined && `load ${percent(share)}`, severity];
   const full = Math.min(weight ?? 0, 1);
   return svg("a", { href, tabindex: -1, class: `strand ${severity ?? ""} ${weight === undefined ? "unknown" : ""}` },
     svg("title", {}, words.filter(Boolean).join(" · ")),
@@ -118,7 +147,7 @@ function drawLine({ ends: [a, b], cables, share, severity, href }, weight) {
 
 /** @param {Bundle} line */
 function drawMark({ ends: [a, b], severity, weakest }) {
-  return (severity || weakest) && svg("svg", { class: `mark ${severity ?? ""}`, x: `${(a.x + b.x) / 2}%`, y: (a.y + b.y) / 2 },
+  return svg("svg", { class: `mark ${severity ?? ""}`, x: `${(a.x + b.x) / 2}%`, y: (a.y + b.y) / 2 },
     weakest && svg("circle", { r: severity ? 11 : 6 }), severity && shape(severity, 0, -0.5, 13));
 }
 

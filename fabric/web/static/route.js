@@ -29,10 +29,12 @@ import { icon } from "./severity.js";
  *   cables: {from: number, fromPort: number, to: number, toPort: number, pairs: number, share?: number, severity?: Severity}[],
  *   weakest?: RouteLink & {why: keyof typeof weaknesses, problems?: string[]}, busiest: RouteLink[],
  *   faults: {from: PortRef, to: PortRef, at: PortRef, pairs: number, why: string}[], moreFaults?: number,
- *   findings: Finding[], moreFindings?: number, matrix?: Matrix, paths?: Path[]}} Route
+ *   findings: Finding[], unlisted: Record<string, number>, matrix?: Matrix, paths?: Path[]}} Route
  */
 
-const maxList = 300; // characters
+// The most characters of a hostlist.
+const maxTitle = 60;
+const maxList = 300;
 
 const weaknesses = {
   finding: "It has the gravest finding on these routes.",
@@ -55,10 +57,10 @@ export async function render(params) {
   }
   const { weakest, paths, matrix } = route;
   const single = matrix?.cells.length === 1;
-  const title = matrix ? [matrix.rows, matrix.columns].map(([end, ...more]) => (more.length > 0 && end.host) || portName(end)).join(" ↔ ") : route.hosts.list;
-  const size = [count(route.hosts.count, "host"), count(route.ports, "adapter port"), route.maxHops > 0 && `${single ? "" : "at most "}${count(route.maxHops, "hop")}`];
+  const title = matrix ? [matrix.rows, matrix.columns].map(([end, ...more]) => (more.length > 0 && end.host) || portName(end)).join(" ↔ ") : route.hosts.list.length > maxTitle ? count(route.hosts.count, "host") : route.hosts.list;
+  const size = [title === route.hosts.list && count(route.hosts.count, "host"), count(route.ports, "adapter port"), route.maxHops > 0 && `${single ? "" : "at most "}${count(route.maxHops, "hop")}`];
   return el("div", { class: "view" },
-    heading(single ? "Route" : "Routes", el("span", { class: "hostlist", title }, title), route.simulated, el("p", { class: "muted" }, size.filter(Boolean).join(" · "))),
+    heading(single ? "Route" : "Routes", title, route.simulated, el("p", { class: "muted" }, size.filter(Boolean).join(" · "))),
     el("section", {}, routeForm({ hosts }), verdicts(route)),
     faults(route),
     route.cables.length > 0 && section("Weakest link", weakest ? weakCard(weakest) : el("p", { class: "muted" }, "None stands out, by findings, rate, load or number of routes.")),
@@ -66,7 +68,7 @@ export async function render(params) {
     paths && section(single ? "There and back" : "The worst pair, there and back", el("div", { class: "paths" }, paths.map((path) => drawPath(path, weakest)))),
     matrix && !single && section("Each pair of adapters", drawMatrix(matrix)),
     !single && route.busiest.length > 0 && section("Busiest links", busiest(route.busiest)),
-    findingsSection(route.findings, !!route.moreFindings && el("a", { href: href("") }, `${route.moreFindings} more among all findings`)),
+    findingsSection(route.findings, route.unlisted),
     el("p", { class: "small muted" },
       "These are the static routes in the switches' tables",
       route.tablesRead && `, as read on ${dateTime(route.tablesRead)}`,
