@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -89,11 +90,15 @@ func (o *webOptions) validate(cmd *cobra.Command, a *cli.App) error {
 
 func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, server *cli.HTTPServer) error {
 	log := slog.New(slog.NewTextHandler(a.Stderr, nil))
+	// A viewer's request must not keep the port's answers waiting for the one thread that other commands use.
+	runtime.SetDefaultGOMAXPROCS()
 	name, _, _ := net.SplitHostPort(o.http.Address)
-	o.hostNames = append(o.hostNames, name)
+	names, url := append(o.hostNames, name), server.URL+"/"
 	if !server.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		machine, _ := os.Hostname() // without it, the address still works
-		o.hostNames = append(o.hostNames, machine)
+		if machine, err := os.Hostname(); err == nil {
+			// No browser opens the address that means every interface.
+			names, url = append(names, machine), strings.NewReplacer("//[::]:", "//"+machine+":", "//0.0.0.0:", "//"+machine+":").Replace(url)
+		}
 		if !server.Guarded {
 			log.WarnContext(ctx, "anyone who reaches this address can see the fabric; --web.config.file sets a password")
 		}
@@ -101,8 +106,8 @@ func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, serve
 	if o.judge.Against != nil {
 		o.judge.Against.SetNames(t.Names)
 	}
-	handler := web.NewHandler(o.hostNames...)
-	ready := func() { log.InfoContext(ctx, "ready", "url", server.URL+"/") }
+	handler := web.NewHandler(names...)
+	ready := func() { log.InfoContext(ctx, "ready", "url", url) }
 	if t.Saved != nil {
 		handler.Show(t.Saved, analysis.Check(t.Saved, o.judge))
 		return server.Serve(ctx, handler, func(ctx context.Context) error {
