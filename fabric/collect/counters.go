@@ -16,7 +16,8 @@ import (
 // It includes a switch's down ports, whose counters tell a cable that failed from one that was never there.
 // Of those it always reads the traffic too.
 //
-// Counters travel by LID. So a node that has no LID or no active link is left out, without a gap.
+// Counters travel by LID. So a node that has no LID or no active link is left out, without a gap,
+// and so is every node while the local port is not active.
 // Any other port gets Counters or a gap of its own, unless it is down and its switch denies having it.
 func Counters(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, config Config) error {
 	beginStage(s, snapshot.Counters|snapshot.Details, snapshot.ItemCounters)
@@ -45,7 +46,7 @@ func countedPorts(s *snapshot.Snapshot) (ports []*snapshot.Port) {
 		reachable := hasActiveLink(s, n)
 		for number := range n.Ports {
 			p := &n.Ports[number]
-			counts := p.State == mad.PortActive
+			counts := p.State == mad.PortActive && canSendByLID(s)
 			if n.IsSwitch() {
 				counts = reachable && (p.Info != nil || counts) && (number > 0 || n.Switch != nil && n.Switch.EnhancedPort0)
 			}
@@ -57,8 +58,16 @@ func countedPorts(s *snapshot.Snapshot) (ports []*snapshot.Port) {
 	return ports
 }
 
+// canSendByLID is false while the local adapter's port is not active. Every node would then seem silent.
+func canSendByLID(s *snapshot.Snapshot) bool {
+	return s.Origin == nil || s.Origin.Node.IsSwitch() || s.Origin.Info == nil || s.Origin.State == mad.PortActive
+}
+
 // hasActiveLink reports whether a packet with a LID can get to n.
 func hasActiveLink(s *snapshot.Snapshot, n *snapshot.Node) bool {
+	if !canSendByLID(s) {
+		return false
+	}
 	// Around some hosts, a switch's active links need not be among those that were read.
 	reachable := s.Around != nil || n.IsSwitch() && s.Origin == &n.Ports[0]
 	for number := 1; number < len(n.Ports) && !reachable; number++ {
