@@ -200,19 +200,21 @@ func TestTheCacheSharesWorkAndIsBounded(t *testing.T) {
 	var c cache
 	var computed atomic.Int32
 	large := &answer{gzipped: make([]byte, maxCached/4)}
-	compute := func() (*answer, error) {
-		computed.Add(1)
-		return large, nil
+	get := func(key string) {
+		_, _ = c.get(key, func() (*answer, error) {
+			computed.Add(1)
+			return large, nil
+		})
 	}
 	var all sync.WaitGroup
 	for range 20 {
-		all.Go(func() { _, _ = c.get("same", compute) })
+		all.Go(func() { get("same") })
 	}
 	if all.Wait(); computed.Load() != 1 {
 		t.Errorf("one answer was computed %d times", computed.Load())
 	}
 	for i := range 100 {
-		if _, _ = c.get(fmt.Sprint(i), compute); len(c.answers) > 4 {
+		if get(fmt.Sprint(i)); len(c.answers) > 4 {
 			t.Fatalf("it holds %d quarters of its limit", len(c.answers))
 		}
 	}
@@ -226,7 +228,7 @@ func slowTree(t testing.TB, radix, pods int) *snapshot.Snapshot {
 	}
 	s := topology.Snapshot()
 	for p := range s.Ports() {
-		if p.Supported = p.Rate; p.Peer != nil && !(p.Node.IsSwitch() && p.Peer.Node.IsSwitch()) {
+		if p.Supported = p.Rate; p.Peer != nil && p.Node.IsSwitch() != p.Peer.Node.IsSwitch() {
 			p.Rate.Width = wire.Width1x
 		}
 	}

@@ -93,7 +93,7 @@ func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, serve
 	// A viewer's request must not keep the port's answers waiting for the one thread that other commands use.
 	runtime.SetDefaultGOMAXPROCS()
 	name, _, _ := net.SplitHostPort(o.http.Address)
-	names, url := append(o.hostNames, name), server.URL+"/"
+	names, url := append([]string{name}, o.hostNames...), server.URL+"/"
 	if !server.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		if machine, err := os.Hostname(); err == nil {
 			// No browser opens the address that means every interface.
