@@ -81,11 +81,10 @@ type errorCounter struct {
 
 // A sample has a port's rates in the time up to a reading. What is not known is nil.
 type sample struct {
-	Time time.Time `json:"strconv"
-"time"`
-	Gbps   *float64 `json:"gbps,omitzero"`
-	Wait   *float64 `json:"wait,omitzero"`
-	Errors *float64 `json:"errors,omitzero"`
+	Time   time.Time `json:"time"`
+	Gbps   *float64  `json:"gbps,omitzero"`
+	Wait   *float64  `json:"wait,omitzero"`
+	Errors *float64  `json:"errors,omitzero"`
 }
 
 func (v *view) cable(query url.Values) (any, error) {
