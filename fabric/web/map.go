@@ -34,7 +34,7 @@ type mapMark struct {
 }
 
 func (v *view) fabricMap(url.Values) (any, error) {
-	s, layout := withLost(v.snapshot, v.state.Baseline), v.layout
+	s, layout := withLost(v.snapshot, v.expected()), v.layout
 	if s != v.snapshot {
 		layout = hosts.Infer(s)
 	}
@@ -60,7 +60,7 @@ func (v *view) fabricMap(url.Values) (any, error) {
 
 // mapMarks places the findings in s, the gravest first. One that is about the whole fabric has no mark.
 func (v *view) mapMarks(s *snapshot.Snapshot, layout *hosts.Layout) []mapMark {
-	marks, byGUID := []mapMark{}, indexByGUID(s)
+	marks, nodes := []mapMark{}, indexNodes(s.Nodes)
 	byName := make(map[string]*hosts.Host, len(layout.Hosts))
 	for _, h := range layout.Hosts {
 		byName[h.Name] = h
@@ -71,7 +71,7 @@ func (v *view) mapMarks(s *snapshot.Snapshot, layout *hosts.Layout) []mapMark {
 			if p == nil {
 				return
 			}
-			n := byGUID[p.Node.Info.NodeGUID]
+			n := nodes[identify(p.Node)]
 			if v.has(p.Node) {
 				n = p.Node // another node may claim its GUID
 			}

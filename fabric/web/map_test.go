@@ -51,7 +51,7 @@ func (g *group) ids() []string {
 
 // cabled builds a fabric from cables such as "sw1=gpu01". Names that start with sw are switches.
 func cabled(cables ...string) *snapshot.Snapshot {
-	s, nodes := new(snapshot.Snapshot), map[string]*snapshot.Node{}
+	s, nodes := &snapshot.Snapshot{Source: snapshot.FromFile}, map[string]*snapshot.Node{}
 	free := func(name string) *snapshot.Port {
 		if nodes[name] == nil {
 			info := wire.NodeInfo{NodeType: wire.NodeCA, NumPorts: 1, NodeGUID: mad.GUID(len(nodes) + 1)}
@@ -138,7 +138,7 @@ func damage(s *snapshot.Snapshot, r *rand.Rand) (damaged *snapshot.Snapshot, cut
 		}
 	}
 	r.Shuffle(len(kept), func(i, j int) { kept[i], kept[j] = kept[j], kept[i] })
-	damaged, copies := new(snapshot.Snapshot), map[*snapshot.Node]*snapshot.Node{}
+	damaged, copies := &snapshot.Snapshot{Source: snapshot.FromFile}, map[*snapshot.Node]*snapshot.Node{}
 	for _, ends := range kept {
 		for i, p := range ends {
 			if copies[p.Node] == nil {
@@ -164,7 +164,11 @@ func TestMapStaysPutWhenThingsDie(t *testing.T) {
 			if len(got.Lost) != cut || len(got.Cables) != len(want.Cables)-cut || got.Present != len(s.Nodes) {
 				t.Fatalf("%d cables, %d lost, %d nodes present; want %d, %d, %d", len(got.Cables), len(got.Lost), got.Present, len(want.Cables)-cut, cut, len(s.Nodes))
 			}
-			for i, f := range analysis.Check(s, analysis.Config{Against: baseline}).Findings {
+			findings := analysis.Check(s, analysis.Config{Against: baseline}).Findings
+			if len(findings) == 0 || findings[0].Severity != analysis.Error {
+				t.Fatal("the damage gave no error to mark")
+			}
+			for i, f := range findings {
 				if f.Port != nil && !slices.ContainsFunc(got.Marks, func(m mapMark) bool {
 					return m.Finding == i && m.Severity == f.Severity && got.GUIDs[m.Node] == f.Port.Node.Info.NodeGUID.String() && m.Port == f.Port.Number
 				}) {
@@ -177,10 +181,21 @@ func TestMapStaysPutWhenThingsDie(t *testing.T) {
 
 func TestMapForgetsWhatWasReplaced(t *testing.T) {
 	s := cabled("sw1=a", "sw1=new")
-	s.Nodes[2].Info.NodeGUID = 99
 	m := mapOf(t, s, cabled("sw1=a", "sw1=old", "sw1=dead"))
 	if got, want := m.Names[m.Present:], []string{"dead"}; !slices.Equal(got, want) {
 		t.Errorf("gone are %q, want %q", got, want)
+	}
+}
+
+func TestMapShowsWhatASavedReportMisses(t *testing.T) {
+	s := cabled("sw1=a", "sw1=b")
+	report := analysis.Check(s, analysis.Config{Against: cabled("sw1=a", "sw1=b", "sw1=dead")})
+	answer, err := newView(monitor.Still(s, report)).fabricMap(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if m := answer.(mapView); len(m.Lost) != 1 || len(m.Marks) == 0 || m.Names[m.Marks[0].Node] != "dead" {
+		t.Errorf("want a lost cable and a mark on the dead host, got %+v", m)
 	}
 }
 

@@ -3,9 +3,9 @@
 /** @type {Record<string, [number, number] | undefined>} */
 const directions = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** Returns the links of a drawing that the keys reach. @param {Element} drawing */
+/** Returns the links of a drawing that the keys reach. A cable is reached by its port. @param {Element} drawing */
 export function stops(drawing) {
-  return [.../** @type {NodeListOf<SVGAElement>} */ (drawing.querySelectorAll("a[tabindex]"))];
+  return [.../** @type {NodeListOf<SVGAElement>} */ (drawing.querySelectorAll("a:not(.cable)"))];
 }
 
 /** Makes a link the one at which Tab enters the drawing. @param {Element} drawing @param {SVGAElement | undefined} stop */
@@ -13,11 +13,12 @@ export function enterAt(drawing, stop) {
   for (const other of stops(drawing)) other.tabIndex = other === stop ? 0 : -1;
 }
 
-/** Moves the focus to the nearest link in an arrow key's direction. @param {Element} drawing @param {KeyboardEvent} event */
+/** Moves the focus to the nearest link in an arrow key's direction, or into the drawing. @param {Element} drawing @param {KeyboardEvent} event */
 export function step(drawing, event) {
   const direction = directions[event.key];
-  if (!direction || !(event.target instanceof SVGElement)) return;
+  if (!direction || event.altKey || event.metaKey) return;
   event.preventDefault();
+  if (!(event.target instanceof SVGElement)) return stops(drawing).find((stop) => stop.tabIndex === 0)?.focus();
   const from = boundsOf(event.target);
   let [next, least] = [/** @type {SVGAElement | undefined} */ (undefined), Infinity];
   for (const stop of stops(drawing)) {

@@ -144,12 +144,14 @@ export function tierName(tier) {
   return ["Hosts", "Leaves", "Spines", "Cores"][tier] ?? `Tier ${tier}`;
 }
 
-/** Counts the devices of one tier: "8 leaves". @param {Device[]} devices */
+/** Counts the devices of one tier: "8 leaves", or "7 of 8 leaves" if one is gone. @param {Device[]} devices */
 export function countTier(devices) {
   const [{ tier, group }] = devices;
-  if (tier === 0) return census(devices).replace(/ adapters?$/, "");
+  const present = devices.filter((device) => !device.gone).length;
+  const some = present < devices.length ? `${present.toLocaleString("en")} of ` : "";
+  if (tier === 0) return some + (devices.every((device) => device.host) ? count(devices.length, "host") : count(devices.length, "node"));
   const [one, many] = (lineage(group)[0].kind === "tree" && [["leaf", "leaves"], ["spine"], ["core"]][tier - 1]) || ["switch", "switches"];
-  return count(devices.length, one, many);
+  return some + count(devices.length, one, many);
 }
 
 /** Says what some devices are: "2 switches, 40 hosts". @param {Device[]} devices */

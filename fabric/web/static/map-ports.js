@@ -22,7 +22,7 @@ export function drawPorts(sheet, device) {
   const body = { x: (sheet.width - w) / 2, y: (sheet.height - h) / 2, w, h };
   const marks = device.marks.filter((mark) => !device.ends.some((end) => end.marks.includes(mark)));
   const chosen = sheet.choice.devices.has(device);
-  sheet.frames.append(link(deviceHref(device), describe(device.name, marks), { class: classes("chip switch", device.gone && "gone", chosen && "chosen", marks[0]?.severity) },
+  sheet.frames.append(link(deviceHref(device), describe(device.name, marks), { class: classes("chip switch body", device.gone && "gone", chosen && "chosen", marks[0]?.severity) },
     rect(body, { rx: 8 }), text(clip(device.name, w - 20), sheet.width / 2, body.y + head / 2, { class: "middle strong" })));
   sheet.counts(marks, body);
 

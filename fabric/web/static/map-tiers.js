@@ -1,11 +1,10 @@
 // Lays a group out by tiers: a row for each, and a column for each group in it.
 
 import { href } from "./dom.js";
-import { count } from "./format.js";
 import { drawCard } from "./map-cards.js";
 import { byTier, census, countTier, groupHref, groupName, tierName } from "./map-model.js";
 import { clamp, describe, link, marksOf, pitchFor, rect, text } from "./map-sheet.js";
-import { fit, halves, measure, sharedPrefix } from "./map-text.js";
+import { clip, fit, halves, measure, sharedPrefix } from "./map-text.js";
 
 /** @import { Device, Group } from "./map-model.js" */
 /** @import { Rect, Sheet } from "./map-sheet.js" */
@@ -52,7 +51,7 @@ export function drawTiers(sheet, group) {
   rows.forEach((row, i) => {
     row.draw(y);
     if (left > margin) {
-      const [name, n] = i < tiers.length ? [tierName(tiers[i][0]), tiers[i][1].reduce((sum, slot) => sum + slot.devices.length, 0)] : [group.groups[0].kind === "pod" ? "Pods" : "Groups", group.groups.length];
+      const [name, n] = i < tiers.length ? [tierName(tiers[i][0]), tiers[i][1].reduce((sum, slot) => sum + slot.devices.filter((device) => !device.gone).length, 0)] : [group.groups[0].kind === "pod" ? "Pods" : "Groups", group.groups.length];
       const middle = y + Math.min(row.height / 2, 60);
       sheet.frames.append(text(name, margin, middle - 7, { class: "strong" }), text(n.toLocaleString("en"), margin, middle + 8, { class: "faint" }));
     }
@@ -115,7 +114,7 @@ function above({ parent, all }, { x, w }) {
 function chooseRow(sheet, slots, tallest) {
   const few = tallest === Infinity || slots.reduce((sum, slot) => sum + slot.devices.length, 0) < 400;
   const named = few && (lyingChips(sheet, slots, (name) => [name]) ?? lyingChips(sheet, slots, halves) ?? (tallest < Infinity ? uprightChips(sheet, slots, tallest) : undefined) ?? chipGrid(sheet, slots, tallest, false) ?? chipGrid(sheet, slots, tallest, true));
-  return named || cellBoxes(sheet, slots, Math.min(tallest, 400));
+  return named || cellBoxes(sheet, slots, clamp(56, 0.85 * tallest, 400));
 }
 
 /** @param {string} label */
@@ -208,7 +207,7 @@ function drawBox(sheet, { group, devices }, at, titled, prefix) {
   const name = group.parent && group.kind !== "tier" ? `${counted} of ${groupName(group)}` : counted;
   const marks = marksOf(devices);
   const target = group === sheet.choice.group && group.kind !== "tier" ? href("group", { id: `${group.id}/${devices[0].tier}` }) : groupHref(group);
-  const title = fit([prefix && `${counted} · ${prefix}*`, counted, count(devices.length, "node")].filter(Boolean), at.w - 12);
+  const title = fit([prefix && `${counted} · ${prefix}*`, counted, counted.replace(/ \p{L}+$/u, "")].filter(Boolean), at.w - 12);
   const box = link(target, describe(name, marks), { class: "box" }, rect(at, { rx: titled ? 6 : 4 }), titled && text(title, at.x + 8, at.y + 13, { class: "faint" }));
   const anchor = { ...at, name };
   for (const device of devices) sheet.anchors.set(device, anchor);
@@ -251,7 +250,7 @@ function drawCaptions(sheet, { columns }, tops, bottom, level) {
   for (const column of plain ? [] : columns) {
     const { group, x, w } = column;
     const pod = group.kind === "pod";
-    const y = bottom + (pod ? level : 1) * captionHeight - 9;
+    const y = bottom + (pod ? level : 1) * captionHeight - 8;
     const title = describe(`${groupName(group)}, ${census(group.all)}`, marksOf(group.all));
     if (pod) {
       const top = (tops.get(byTier(group.all)[0][0]) ?? bottom) - padding;
@@ -263,10 +262,12 @@ function drawCaptions(sheet, { columns }, tops, bottom, level) {
       const small = w < 40;
       if (group.own.filter((device) => device.tier > 0 && sheet.anchors.get(device)?.chip).length > 1) {
         const top = (tops.get(1) ?? bottom) - padding;
-        sheet.frames.append(rect({ x: x - 2, y: top, w: w + 4, h: y + 11 - top }, { class: "frame", rx: 8 }));
+        sheet.frames.append(rect({ x: x - 2, y: top, w: w + 4, h: bottom + padding - top }, { class: "frame", rx: 8 }));
       }
-      const caption = fit([group.name.slice(cut)], small ? (w + 2) * 1.2 : w);
-      sheet.tiles.append(link(groupHref(group), title, { class: "caption" }, text(caption, x + w / 2, y, { class: small ? "middle faint tiny" : "middle faint" })));
+      const [name, room] = [group.name.slice(cut), small ? (w + 2) * 1.2 : w];
+      const lines = measure(name) > room && level === 1 && !small ? halves(name) : [name];
+      sheet.tiles.append(link(groupHref(group), title, { class: "caption" },
+        lines.map((line, i) => text(clip(line, room), x + w / 2, y + 13 * i, { class: small ? "middle faint tiny" : "middle faint" }))));
     }
   }
 }

@@ -27,13 +27,14 @@ export function drawWires(sheet, course) {
   for (const bundle of bundles) {
     const { from, to, ends } = bundle;
     const d = course(from, to);
+    const live = ends.filter((end) => !end.lost).length;
     const width = clamp(1, Math.sqrt(ends.length) * (from.chip && to.chip ? 1.1 : 0.8), Math.min(44, from.w / 2, to.w / 2));
     const faulty = ends.filter((end) => end.marks[0] && end.marks[0].severity !== "note").sort((a, b) => a.marks[0].finding - b.marks[0].finding);
-    const title = describe(`${count(ends.length, "cable")}, ${from.name} to ${to.name}`, ends.flatMap((end) => end.marks));
-    const wire = svg("path", { class: classes("wire", width > 5 && "wide", ends.every((end) => end.lost) && "lost"), d, "stroke-width": width });
+    const title = describe(`${count(live, "cable")}${live < ends.length ? ` and ${ends.length - live} lost` : ""}, ${from.name} to ${to.name}`, ends.flatMap((end) => end.marks));
+    const wire = svg("path", { class: classes("wire", width > 5 && "wide", live === 0 && "lost"), d, "stroke-width": width });
     if (from.chip && to.chip || faulty.length && (from.chip || to.chip)) {
       const fault = faulty.length > 0 && svg("path", { class: `fault ${faulty[0].marks[0].severity}`, d });
-      sheet.wires[fault ? "append" : "prepend"](link(cableHref(faulty[0] ?? ends[0]), title, { class: "cable", tabindex: false }, svg("path", { class: "reach", d }), fault && width < 5 ? fault : [wire, fault]));
+      sheet.wires[fault ? "append" : "prepend"](link(cableHref(faulty[0] ?? ends[0]), title, { class: "cable" }, svg("path", { class: "reach", d }), fault && width < 5 ? fault : [wire, fault]));
     } else {
       sheet.wires.prepend(svg("g", {}, svg("title", {}, title), wire));
     }
@@ -43,9 +44,9 @@ export function drawWires(sheet, course) {
       for (const mark of marks) sheet.wired.add(mark);
       sheet.counts(marks, { x, y: y + 4, w: 0, h: 0 });
     }
-    if (width > 12) drawTag(sheet, wire, ends.length.toLocaleString("en"), "tally");
+    if (width > 12) drawTag(sheet, wire, live.toLocaleString("en"), "tally");
     const chosen = ends.filter((end) => loads.has(end));
-    if (!traced && chosen.length) trace(sheet, d, chosen, Math.max(1.5, width * chosen.length / ends.length));
+    if (!traced && chosen.length) trace(sheet, d, chosen, Math.max(from.chip && to.chip ? 1.5 : 3, width * chosen.length / ends.length));
   }
   for (const { from, to, ends } of findBundles(sheet, traced ? [...loads.keys()] : weakest ? [weakest] : [])) {
     const path = trace(sheet, course(from, to), ends, 1.5);

@@ -17,9 +17,9 @@ import { icon, severities } from "./severity.js";
 
 const trail = el("nav", { "aria-label": "Levels of the map" });
 const summary = el("p", { class: "muted" });
-const drawing = el("div", { class: "drawing", onkeydown: (/** @type {KeyboardEvent} */ event) => step(drawing, event) });
+const drawing = el("div", { class: "drawing" });
 const key = el("footer");
-const map = el("div", { class: "map", onkeydown: zoomOut }, el("header", {}, trail, summary), drawing, key);
+const map = el("div", { class: "map", onkeydown: onKey }, el("header", {}, trail, summary), drawing, key);
 
 /** @type {WeakMap<Answer, Fabric>} */
 const fabrics = new WeakMap();
@@ -43,20 +43,27 @@ export async function render(params, view) {
   const turn = ++renders;
   const choice = await choose(await getFabric(), view, params);
   if (turn === renders) {
-    const moved = choice.group.id !== shown?.group.id || choice.zoomed?.guid !== shown.zoomed?.guid;
+    const moved = !shown || levels(choice).at(-1)?.href !== levels(shown).at(-1)?.href;
     shown = choice;
     keepFocus(trail, () => trail.replaceChildren(...levels(choice).map(({ name, href }, i, all) => el("a", { href, "aria-current": i === all.length - 1 && "location" }, name))));
     summary.textContent = choice.zoomed ? "" : census(choice.group.all.filter((device) => !device.gone));
     key.replaceChildren(...legend(choice));
     draw();
-    if (moved) drawing.scrollTop = (drawing.querySelector(".port.chosen")?.getBoundingClientRect().top ?? -Infinity) + drawing.scrollTop - drawing.getBoundingClientRect().top - drawing.clientHeight / 2;
+    if (moved) scrollToChoice();
   }
   return map;
 }
 
+/** Scrolls the drawing alone: in a narrow window, scrollIntoView would move the page too. */
+function scrollToChoice() {
+  const chosen = drawing.querySelector(".port.chosen, .cells .chosen, .chip.chosen:not(.body)");
+  drawing.scrollTop = chosen ? drawing.scrollTop + chosen.getBoundingClientRect().top - drawing.getBoundingClientRect().top - drawing.clientHeight / 2 : 0;
+}
+
 /** @param {Choice} choice */
 function levels({ group, zoomed, port }) {
-  const groups = lineage(group).filter((each) => each.name !== zoomed?.name || each.kind !== "unit" || group.parent?.kind !== "mesh");
+  // In a mesh, a switch's card leads straight to its ports.
+  const groups = lineage(zoomed && group.parent?.kind === "mesh" ? group.parent : group);
   return [
     ...groups.map((each) => ({ name: each.name === zoomed?.name ? `${each.name} and hosts` : groupName(each), href: groupHref(each) })),
     ...(zoomed ? [{ name: zoomed.name, href: deviceHref(zoomed) }] : []),
@@ -96,19 +103,20 @@ function draw() {
 
 /** Replaces some links. If one had the focus, its like gets it, or else the first that Tab reaches. @param {Element} parent @param {() => void} replace */
 function keepFocus(parent, replace) {
-  const links = () => [.../** @type {NodeListOf<SVGAElement>} */ (parent.querySelectorAll("a"))];
+  const links = () => [.../** @type {NodeListOf<SVGAElement>} */ (parent.querySelectorAll("[href]"))];
   const focused = links().find((link) => link === document.activeElement);
   const twins = () => links().filter((link) => link.getAttribute("href") === focused?.getAttribute("href"));
   const nth = focused ? twins().indexOf(focused) : 0;
   replace();
   if (!focused) return;
-  const next = twins()[nth] ?? twins()[0] ?? links().find((link) => link.tabIndex === 0 && !link.matches(".cable"));
+  const next = twins()[nth] ?? twins()[0] ?? links().find((link) => link.tabIndex === 0);
   if (parent === drawing) enterAt(drawing, next);
   next?.focus({ preventScroll: true });
 }
 
 /** @param {KeyboardEvent} event */
-function zoomOut(event) {
+function onKey(event) {
+  step(drawing, event);
   const outer = shown && levels(shown).at(-2);
   if (outer && event.key === "-" && !event.ctrlKey && !event.metaKey) location.hash = outer.href;
 }
