@@ -3,7 +3,7 @@
 import { svg } from "./dom.js";
 import { cableHref, deviceHref } from "./map-model.js";
 import { clamp, classes, describe, link, rect, text } from "./map-sheet.js";
-import { clip } from "./map-text.js";
+import { clip, fit } from "./map-text.js";
 import { shape } from "./severity.js";
 
 /** @import { Device, End } from "./map-model.js" */
@@ -81,7 +81,6 @@ function drawPort(sheet, end, body, row, side) {
 
 /** @param {Sheet} sheet @param {End} peer @param {Rect} at */
 function drawPeer(sheet, { device, name }, at) {
-  const words = device.host || device.tier > 0 ? name : device.name;
   sheet.tiles.append(link(deviceHref(device), device.gone ? `${name}, gone` : name, { class: classes("chip", device.tier > 0 && "switch", device.gone && "gone") },
-    rect(at, { rx: device.tier > 0 ? 4 : Math.min(at.h, 26) / 2 }), text(clip(words, at.w - 12), at.x + at.w / 2, at.y + at.h / 2, { class: "middle" })));
+    rect(at, { rx: device.tier > 0 ? 4 : Math.min(at.h, 26) / 2 }), text(fit([name, device.name], at.w - 12), at.x + at.w / 2, at.y + at.h / 2, { class: "middle" })));
 }

@@ -22,8 +22,7 @@ export function drawWires(sheet, course) {
   const bundles = findBundles(sheet);
   const { loads, weakest } = sheet.choice;
   const traced = loads.size <= 2 * mostTraced;
-  const crowded = bundles.length > 80;
-  sheet.wires.setAttribute("class", classes(crowded && "crowded", loads.size > 0 && "behind"));
+  sheet.wires.setAttribute("class", classes(bundles.length > 80 && "crowded", bundles.length > 400 && "dense", loads.size > 0 && "behind"));
   for (const bundle of bundles) {
     const { from, to, ends } = bundle;
     const d = course(from, to);
