@@ -33,7 +33,8 @@ export function drawTiers(route) {
     el("div", { class: "tiers small" },
       el("div", { class: "muted" }, rows.map((row) => el("p", {}, el("b", {}, tierName(row[0].node.tier)), el("br"), row.length.toLocaleString("en")))),
       svg("svg", { height: (rows.length - 1) * rowHeight + 2 * margin, role: "group", "aria-label": "The routes, by tier" },
-        dense.map(([{ ends: [a, b] }]) => svg("rect", { class: "mesh", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
+        svg("pattern", { id: "mesh", width: 12, height: 24, patternUnits: "userSpaceOnUse" }, svg("path", { d: "M0 0l12 24M12 0L0 24" })),
+        dense.map(([{ ends: [a, b] }]) => svg("rect", { fill: "url(#mesh)", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
         lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
         rows.map(drawRow),
         marked.map(drawMark),
@@ -43,7 +44,7 @@ export function drawTiers(route) {
       loads ? "A thicker line has a fuller cable." : "Traffic was not measured. A thicker line carries more routes.",
       loads && lines.some((line) => line.share === undefined) && " A dotted one was not measured.",
       route.weakest && " The ring marks the weakest link.",
-      dense.length > 0 && " A shaded layer has too many cables to draw, and shows only its worst."),
+      dense.length > 0 && " A hatched layer has too many cables to draw, and shows only its worst."),
   ];
 }
 

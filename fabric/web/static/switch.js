@@ -106,7 +106,7 @@ function frontPanel({ ports: all, tier }) {
   const present = new Set(ports.map((p) => String(lookOf(p, tier))));
   return [
     el("div", { class: "chassis", role: "group", "aria-label": "Ports. The arrow keys move among them.", onpointerleave: () => { readout.textContent = summary; } },
-      el("div", { class: "blocks" }, blocks.map((block) => el("div", { class: "block" }, block))), readout),
+      el("div", { class: blocks.length % 5 ? "blocks" : "blocks fives" }, blocks.map((block) => el("div", { class: "block" }, block))), readout),
     el("p", { class: "keys small muted" },
       Object.entries(looks).map(([look, words]) => present.has(look) && el("span", {}, el("i", { class: `jack ${look}` }), words)),
       ports.some(measured) && el("span", {}, bar(0.6), "load, the busier way")),
