@@ -134,6 +134,9 @@ func TestACableHasBothEnds(t *testing.T) {
 	if c := near.Errors.Value.Counters[0]; c.Name != "symbol_errors" || c.Growth == 0 || c.Total <= c.Growth {
 		t.Errorf("the first counter is %+v", c)
 	}
+	if text, _ := json.Marshal(near.History); !strings.HasPrefix(string(text), `[{"time":"2000-`) {
+		t.Errorf("the plot gets %s", text)
+	}
 	for i, end := range []*snapshot.Port{p, p.Peer} {
 		bytes, _ := end.Counters.Since(*end.Earlier).Value(pm.XmitBytes)
 		want := float64(bytes) * 8 / 10 / 1e9

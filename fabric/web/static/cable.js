@@ -44,8 +44,7 @@ export async function render(params) {
         el("span", {}, severity && icon(severity, 12), " ", to && cable.rate ? rateOf({ ...cable, state: "active" }) : states[cable.state]),
         el("span", { class: "small muted" }, expected ? `should be ${expected}` : !!cable.capacity && bitRate(cable.capacity))),
       to ? plug(to) : el("div", { class: "plug" }, former ? [el("span", { class: "small muted" }, "Led to"), portLink(former)] : absent("far end not known")))),
-    // A finding names the end that shows it, and need not repeat the other.
-    findingsSection(cable.findings.map((f) => to && ends.some((end) => isAt(f, end)) ? { ...f, peer: undefined } : f)),
+    findingsSection(cable.findings.map((finding) => byEnd(finding, ends))),
     section("Traffic", traffic(cable)),
     section("Errors", plotOf(ends, "errors", "Errors counted, in a second", (n) => scaled(n, "")), errors(ends, flag)),
     section("Module", modules(ends, flag), cable.modulesRead && el("p", { class: "small muted" }, `Modules and error rates were read on ${dateTime(cable.modulesRead)}.`)),
@@ -66,6 +65,18 @@ export async function render(params) {
  */
 function isAt({ port }, end) {
   return port?.guid === end.guid && port.port === end.port;
+}
+
+/**
+ * Rewords a finding about this cable alone, so that it names just the end that shows it.
+ * @param {Finding} finding
+ * @param {End[]} ends
+ * @returns {Finding}
+ */
+function byEnd(finding, ends) {
+  const end = ends.find((end) => isAt(finding, end));
+  if (!end || ends.length < 2 || finding.others) return finding;
+  return { ...finding, port: undefined, peer: undefined, hosts: undefined, detail: `${portName(end)}: ${finding.detail}` };
 }
 
 /** @param {PortRef} port */
