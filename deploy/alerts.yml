@@ -54,6 +54,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.fabric }} has no master subnet manager, or several."
+      - alert: InfiniBandStateNotSaved
+        expr: madstack_state_saved == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its state directory, so a restart could forget a lost link."
       - alert: InfiniBandBufferHeld
         expr: madstack_pool_oldest_buffer_age_seconds > 300
         for: 1m

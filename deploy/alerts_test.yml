@@ -262,3 +262,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: "a"}
             exp_annotations: {summary: "a may have leaked a MAD buffer."}
+  - interval: 1m
+    input_series:
+      - series: 'madstack_state_saved{instance="a"}'
+        values: 1x19 0x20
+    alert_rule_test:
+      - {eval_time: 19m, alertname: InfiniBandStateNotSaved, exp_alerts: []}
+      - eval_time: 35m
+        alertname: InfiniBandStateNotSaved
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "a"}
+            exp_annotations: {summary: "a cannot write its state directory, so a restart could forget a lost link."}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -65,6 +66,7 @@ var exporterScenes = []struct {
 	}},
 	{"silent-port", startOnSilentPort, []string{"InfiniBandSweepFailing", "InfiniBandSADown"}},
 	{"stuck", startStuck, []string{"InfiniBandSweepStale", "InfiniBandSASlow", "InfiniBandBufferHeld"}},
+	{"lost-directory", startWithLostDirectory, []string{"InfiniBandStateNotSaved"}},
 	{"topology-file", startOnFile, []string{"InfiniBandFindingsIncomplete"}},
 	{"older", startHealthy, []string{"InfiniBandCablesUnwatched"}},
 	{"gone", startNothing, []string{"InfiniBandExporterDown"}},
@@ -156,6 +158,13 @@ func startOnSilentPort(t *testing.T, set string) string {
 	subnet := simtest.Start(t, smallTree(t, 2))
 	address := startExporter(t, serveHardware(t, subnet), set, "--retries", "1")
 	noErrors(t, subnet.Silence("node00000", true))
+	return address
+}
+
+func startWithLostDirectory(t *testing.T, set string) string {
+	dir := filepath.Join(t.TempDir(), "state")
+	address := startExporter(t, "--sim=fattree:2,1", set, "--state-dir", dir)
+	noErrors(t, os.Rename(dir, dir+".moved"))
 	return address
 }
 
