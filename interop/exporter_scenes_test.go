@@ -66,7 +66,7 @@ var exporterScenes = []struct {
 	}},
 	{"silent-port", startOnSilentPort, []string{"InfiniBandSweepFailing", "InfiniBandSADown"}},
 	{"stuck", startStuck, []string{"InfiniBandSweepStale", "InfiniBandSASlow", "InfiniBandBufferHeld"}},
-	{"lost-directory", startWithLostDirectory, []string{"InfiniBandStateNotSaved"}},
+	{"lost-directory", startWithLostDirectory, []string{"InfiniBandStateNotSaved", "InfiniBandLinkDown leaf0-0 4 spine0-1"}},
 	{"topology-file", startOnFile, []string{"InfiniBandFindingsIncomplete"}},
 	{"older", startHealthy, []string{"InfiniBandCablesUnwatched"}},
 	{"gone", startNothing, []string{"InfiniBandExporterDown"}},
@@ -161,16 +161,17 @@ func startOnSilentPort(t *testing.T, set string) string {
 	return address
 }
 
+// startWithLostDirectory loses a cable too, so that there is something to save.
 func startWithLostDirectory(t *testing.T, set string) string {
-	dir := filepath.Join(t.TempDir(), "state")
-	address := startExporter(t, "--sim=fattree:2,1", set, "--state-dir", dir)
-	noErrors(t, os.Rename(dir, dir+".moved"))
+	subnet, dir := simtest.Start(t, smallTree(t, 4)), filepath.Join(t.TempDir(), "state")
+	address := startExporter(t, serveHardware(t, subnet), set, "--state-dir", dir)
+	noErrors(t, os.Rename(dir, dir+".moved"), subnet.LinkDown("leaf0-0", 4))
 	return address
 }
 
 // startOnFile serves cabling alone, on which most of check's rules cannot run.
 func startOnFile(t *testing.T, set string) string {
-	return serveHTTP(t, metrics.ExporterConfig{Lean: set == "lean"}.SnapshotHandler(smallTree(t, 4).Snapshot()))
+	return startExporter(t, "--from="+lab.FatTree(t, 4, 2), set)
 }
 
 // startStuck runs the exporter in this process, where it can be made to leak a buffer and to stop after one sweep.
