@@ -15,6 +15,8 @@ import { severities, shape } from "./severity.js";
  * @typedef {Rect & {name: string, chip?: boolean}} Anchor Where cables end: a device's chip, or a box of devices.
  */
 
+const signSize = 11;
+
 /** A sheet is one drawing, in pixels. */
 export class Sheet {
   /** @param {number} width @param {number} height @param {Choice} choice */
@@ -75,8 +77,11 @@ export class Sheet {
   cells(devices, at, pitch, centred = true) {
     const lines = Math.ceil(devices.length / Math.max(1, Math.floor(at.w / pitch)));
     const columns = Math.ceil(devices.length / lines);
-    // A crowd of notes would hide what matters. The box still counts them.
-    const noted = devices.filter((device) => device.marks[0]?.severity === "note").length <= 3;
+    // A crowd of notes would hide what matters, and a block has room for few shapes. The box still counts all.
+    const marked = devices.filter((device) => device.marks.length > 0).sort((a, b) => a.marks[0].finding - b.marks[0].finding);
+    const grave = marked.filter((device) => device.marks[0].severity !== "note");
+    const room = pitch < 3 ? Math.ceil((at.w * at.h) / signSize ** 2) : Infinity;
+    const signed = new Set((marked.length - grave.length > 3 ? grave : marked).slice(0, room));
     // A switch is drawn wide, as it stands in a rack.
     const across = pitch < 3 ? pitch : Math.min(at.w / columns, pitch * (devices[0].tier > 0 ? 2.2 : 1.15));
     const left = at.x + (centred ? (at.w - columns * across) / 2 : 0);
@@ -89,8 +94,8 @@ export class Sheet {
       const kind = this.choice.devices.has(device) ? "chosen" : device.gone ? "gone" : "plain";
       this.spots.set(device, spot);
       if (pitch >= 3 || kind === "chosen") paths[kind] += `M${spot.x} ${spot.y}h${spot.w}v${spot.h}h${-spot.w}z`;
-      if (mark && (noted || mark.severity !== "note")) {
-        const sign = shape(mark.severity, ...centre(spot), Math.max(pitch, 11));
+      if (signed.has(device)) {
+        const sign = shape(mark.severity, ...centre(spot), Math.max(pitch, signSize));
         this.signs.append(link(mark.href, describe(device.name, device.marks), { class: "sign" }, sign));
       }
     });
