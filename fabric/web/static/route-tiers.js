@@ -35,7 +35,7 @@ export function drawTiers(route) {
       svg("svg", { height: (rows.length - 1) * rowHeight + 2 * margin, role: "group", "aria-label": "The routes, by tier" },
         svg("pattern", { id: "mesh", width: 12, height: 24, patternUnits: "userSpaceOnUse" }, svg("path", { d: "M0 0l12 24M12 0L0 24" })),
         dense.map(([{ ends: [a, b] }]) => svg("rect", { fill: "url(#mesh)", y: Math.min(a.y, b.y), width: "100%", height: Math.abs(a.y - b.y) })),
-        lines.map((line) => drawLine(line, loads ? line.share : line.pairs / mostPairs)),
+        lines.map((line) => drawLine(line, loads ? line.share : (0.6 * line.pairs) / mostPairs)),
         rows.map(drawRow),
         marked.map(drawMark),
         dense.map(drawSummary),

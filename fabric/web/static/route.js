@@ -56,6 +56,7 @@ export async function render(params) {
     return ask(hosts, el("p", { class: "notice warning refusal", role: "alert" }, error.message));
   }
   const { weakest, paths, matrix } = route;
+  const soFar = route.unread > 0 ? ", as far as is known" : "";
   const single = matrix?.cells.length === 1;
   const title = matrix ? [matrix.rows, matrix.columns].map(([end, ...more]) => (more.length > 0 && end.host) || portName(end)).join(" ↔ ") : route.hosts.list.length > maxTitle ? count(route.hosts.count, "host") : route.hosts.list;
   const size = [title === route.hosts.list && count(route.hosts.count, "host"), count(route.ports, "adapter port"), route.maxHops > 0 && `${single ? "" : "at most "}${count(route.maxHops, "hop")}`];
@@ -63,8 +64,8 @@ export async function render(params) {
     heading(single ? "Route" : "Routes", title, route.simulated, el("p", { class: "muted" }, size.filter(Boolean).join(" · "))),
     el("section", {}, routeForm({ hosts }), verdicts(route)),
     faults(route),
-    route.cables.length > 0 && section("Weakest link", weakest ? weakCard(weakest) : el("p", { class: "muted" }, "None stands out, by findings, rate, load or number of routes.")),
-    !single && route.cables.length > 0 && section("All routes", drawTiers(route)),
+    route.cables.length > 0 && section(`Weakest link${soFar}`, weakest ? weakCard(weakest) : el("p", { class: "muted" }, "None stands out, by findings, rate, load or number of routes.")),
+    !single && route.cables.length > 0 && section(`All routes${soFar}`, drawTiers(route)),
     paths && section(single ? "There and back" : "The worst pair, there and back", el("div", { class: "paths" }, paths.map((path) => drawPath(path, weakest)))),
     matrix && !single && section("Each pair of adapters", drawMatrix(matrix)),
     !single && route.busiest.length > 0 && section("Busiest links", busiest(route.busiest)),
