@@ -209,8 +209,12 @@ func (f *folder) placeHosts() {
 	for _, n := range rest {
 		place(&device{Name: label(n)}, n)
 	}
+	parent := f.root
+	if len(parent.Groups) == 1 && parent.Groups[0].Kind == podGroup {
+		parent = parent.Groups[0] // the only pod is the whole fabric
+	}
 	if len(stray.Devices) > 0 {
-		f.root.Groups = append(f.root.Groups, stray)
+		parent.Groups = append(parent.Groups, stray)
 	}
 }
 

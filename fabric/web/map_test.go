@@ -98,10 +98,9 @@ func TestMapFoldsByTiers(t *testing.T) {
   unit sw1: sw1@1 a@0
   unit sw2: sw2@1 b@0
   unit sw3: sw3@1 c@0`},
-		"a host on a spine": {cabled("sw9=sw1", "sw9=sw2", "sw9=ufm", "sw1=a", "sw1=b", "sw1=c", "sw2=d", "sw2=e", "sw2=f"), `tree Fabric:
-  pod sw9: sw9@2
-    unit sw1: sw1@1 a@0 b@0 c@0
-    unit sw2: sw2@1 d@0 e@0 f@0
+		"a host on a spine": {cabled("sw9=sw1", "sw9=sw2", "sw9=ufm", "sw1=a", "sw1=b", "sw1=c", "sw2=d", "sw2=e", "sw2=f"), `tree Fabric: sw9@2
+  unit sw1: sw1@1 a@0 b@0 c@0
+  unit sw2: sw2@1 d@0 e@0 f@0
   stray Other hosts: ufm@0`},
 		"no switch": {cabled("a=b"), "tree Fabric: a@0 b@0"},
 		"nothing":   {cabled(), "tree Fabric:"},

@@ -1,7 +1,7 @@
 // Draws a group as a card, and lays out a fabric that has no tiers: a ring or a torus.
 
-import { byTier, census, countTier, deviceHref, groupHref, groupName } from "./map-model.js";
-import { clamp, classes, describe, link, marksOf, pitchFor, rect, text } from "./map-sheet.js";
+import { byTier, census, countWordings, deviceHref, groupHref, groupName } from "./map-model.js";
+import { clamp, classes, describe, link, marksOf, pitchFor, rect, tally, text } from "./map-sheet.js";
 import { fit, sharedPrefix } from "./map-text.js";
 
 /** @import { Group } from "./map-model.js" */
@@ -20,7 +20,7 @@ export function drawCard(sheet, group, at, prefix) {
   const inset = at.w < 60 ? 3 : 7;
   const chosen = single && sheet.choice.devices.has(single);
   const card = link(single ? deviceHref(single) : groupHref(group), describe(`${groupName(group)}, ${census(group.all)}`, marks),
-    { class: classes("box card", single && "switch", single?.gone && "gone", chosen && "chosen") },
+    { class: classes("box card", single && "switch", tally(marks)[0]?.[0], single?.gone && "gone", chosen && "chosen") },
     rect(at, { rx: 6 }),
     text(fit([groupName(group), group.name, group.name.slice(prefix.length)], at.w - 2 * inset), at.x + (strips.length ? inset : at.w / 2), at.y + (strips.length ? 13 : at.h / 2), { class: strips.length ? "strong" : "strong middle" }));
   if (single) sheet.spots.set(single, at);
@@ -31,7 +31,7 @@ export function drawCard(sheet, group, at, prefix) {
     const pitch = pitchFor(devices.length, w, last ? left : left / (strips.length - i + 1), 11);
     const h = pitch < 3 && last ? left : Math.ceil(devices.length / Math.floor(w / pitch)) * pitch;
     card.append(sheet.cells(devices, { x: at.x + inset, y, w, h }, pitch, false));
-    if (pitch < 3 && h > 12) card.append(text(fit([countTier(devices)], w), at.x + at.w / 2, y + h / 2, { class: "middle faint" }));
+    if (pitch < 3 && h > 12 && marksOf(devices).length === 0) card.append(text(fit(countWordings(devices), w), at.x + at.w / 2, y + h / 2, { class: "middle faint" }));
     y += h + 3;
   });
   sheet.tiles.append(card);

@@ -154,6 +154,12 @@ export function countTier(devices) {
   return some + count(devices.length, one, many);
 }
 
+/** Returns the count of a tier with its noun, and without. @param {Device[]} devices */
+export function countWordings(devices) {
+  const counted = countTier(devices);
+  return [counted, counted.slice(0, counted.lastIndexOf(" "))];
+}
+
 /** Says what some devices are: "2 switches, 40 hosts". @param {Device[]} devices */
 export function census(devices) {
   const hosts = devices.filter((device) => device.host).length;

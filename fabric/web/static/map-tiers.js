@@ -2,7 +2,7 @@
 
 import { href } from "./dom.js";
 import { drawCard } from "./map-cards.js";
-import { byTier, census, countTier, groupHref, groupName, tierName } from "./map-model.js";
+import { byTier, census, countTier, countWordings, groupHref, groupName, tierName } from "./map-model.js";
 import { clamp, describe, link, marksOf, pitchFor, rect, text } from "./map-sheet.js";
 import { clip, fit, halves, measure, sharedPrefix } from "./map-text.js";
 
@@ -207,7 +207,7 @@ function drawBox(sheet, { group, devices }, at, titled, prefix) {
   const name = group.parent && group.kind !== "tier" ? `${counted} of ${groupName(group)}` : counted;
   const marks = marksOf(devices);
   const target = group === sheet.choice.group && group.kind !== "tier" ? href("group", { id: `${group.id}/${devices[0].tier}` }) : groupHref(group);
-  const title = fit([prefix && `${counted} · ${prefix}*`, counted, counted.replace(/ \p{L}+$/u, "")].filter(Boolean), at.w - 12);
+  const title = fit([prefix && `${counted} · ${prefix}*`, ...countWordings(devices)].filter(Boolean), at.w - 12);
   const box = link(target, describe(name, marks), { class: "box" }, rect(at, { rx: titled ? 6 : 4 }), titled && text(title, at.x + 8, at.y + 13, { class: "faint" }));
   const anchor = { ...at, name };
   for (const device of devices) sheet.anchors.set(device, anchor);

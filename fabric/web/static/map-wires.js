@@ -86,7 +86,7 @@ function findBundles(sheet, some) {
 function trace(sheet, d, ends, width) {
   const load = Math.max(...ends.map((end) => sheet.choice.loads.get(end) ?? 0));
   const [mark] = ends.flatMap((end) => end.marks).filter(({ severity }) => severity !== "note").sort((a, b) => a.finding - b.finding);
-  const path = svg("path", { class: classes("trace", width > 5 ? "wide" : mark && `faulty ${mark.severity}`), d, "stroke-width": Math.max(width, 1.5 + 4 * load) });
+  const path = svg("path", { class: classes("trace", width > 5 ? "wide" : mark && `faulty ${mark.severity}`), d, "stroke-width": Math.max(width, 2 + 4 * load) });
   sheet.routes.append(path);
   return path;
 }
