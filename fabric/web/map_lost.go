@@ -18,7 +18,7 @@ func withLost(s *snapshot.Snapshot, earlier []*snapshot.Node) *snapshot.Snapshot
 	}
 	was, is := indexNodes(earlier), indexNodes(s.Nodes)
 	whole := s
-	for i := 0; i < len(whole.Nodes); i++ {
+	for i := 0; i < len(whole.Nodes); i++ { //nolint:intrange // the list grows meanwhile
 		old := was[identify(whole.Nodes[i])]
 		if old == nil {
 			continue
@@ -88,7 +88,7 @@ func (v *view) expected() (nodes []*snapshot.Node) {
 		visit(f.Port)
 		visit(f.Peer)
 	}
-	for i := 0; i < len(nodes); i++ {
+	for i := 0; i < len(nodes); i++ { //nolint:intrange // the list grows meanwhile
 		for number := range nodes[i].Ports {
 			visit(nodes[i].Ports[number].Peer)
 		}
