@@ -68,6 +68,13 @@ func TestKeyboardAlone(t *testing.T) {
 	b.pressUntil(kb.ArrowRight, link(drawing, "leaf04"))
 	b.press(kb.Enter)
 	b.see(switchView.shows...)
+	b.pressUntil(kb.ArrowLeft, link(drawing, "Port "))
+	b.press(kb.Enter)
+	b.see(heading("leaf04/"))
+	b.press("-")
+	b.see(switchView.shows...)
+	b.press("-")
+	b.see(findingsView.shows...)
 
 	b.search("leaf03")
 	b.see(heading("leaf03"))

@@ -24,7 +24,7 @@ export async function render(params) {
     el("header", {},
       el("p", { class: "kind" }, group.kind === "tier" && group.parent ? `Tier of ${groupName(group.parent)}` : "Group"),
       el("h1", {}, groupName(group)),
-      el("p", { class: "row" }, el("span", { class: "muted" }, census(group.all.filter((device) => !device.gone))), tally(marks).map(([severity, n]) => badge(severity, count(n, severity))))),
+      el("p", { class: "row" }, el("span", { class: "muted" }, census(group.all)), tally(marks).map(([severity, n]) => badge(severity, count(n, severity))))),
     findings.length > 0 && el("section", {}, el("h2", {}, "Findings"), findingList(findings, {})),
     group.groups.length > 0 && el("section", {}, el("h2", {}, count(group.groups.length, "group")), el("table", {}, el("tbody", {}, group.groups.map(groupRow)))),
     byTier(group.own).map(([, devices]) => el("section", {}, el("h2", {}, countTier(devices)), el("ul", { class: "members" }, devices.map(member)))));

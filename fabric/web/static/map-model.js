@@ -160,8 +160,9 @@ export function countWordings(devices) {
   return [counted, counted.slice(0, counted.lastIndexOf(" "))];
 }
 
-/** Says what some devices are: "2 switches, 40 hosts". @param {Device[]} devices */
-export function census(devices) {
+/** Counts the devices that are not gone: "2 switches, 40 hosts". @param {Device[]} all */
+export function census(all) {
+  const devices = all.filter((device) => !device.gone);
   const hosts = devices.filter((device) => device.host).length;
   const switches = devices.filter((device) => device.tier > 0).length;
   const others = devices.length - hosts - switches;

@@ -46,7 +46,7 @@ export async function render(params, view) {
     const moved = !shown || levels(choice).at(-1)?.href !== levels(shown).at(-1)?.href;
     shown = choice;
     keepFocus(trail, () => trail.replaceChildren(...levels(choice).map(({ name, href }, i, all) => el("a", { href, "aria-current": i === all.length - 1 && "location" }, name))));
-    summary.textContent = choice.zoomed ? "" : census(choice.group.all.filter((device) => !device.gone));
+    summary.textContent = choice.zoomed ? "" : census(choice.group.all);
     key.replaceChildren(...legend(choice));
     draw();
     if (moved) scrollToChoice();
