@@ -34,6 +34,9 @@ func (v *view) overview(url.Values) (any, error) {
 		Findings: []finding{}, Unlisted: map[analysis.Problem]int{}, Accepted: len(v.report.Accepted),
 		Unexamined: append([]string{}, v.report.Unexamined...), Healthy: v.healthy(),
 	}
+	if v.state.Err != nil {
+		o.Unexamined = append(o.Unexamined, "the fabric as it is now, since the last sweep failed")
+	}
 	for _, n := range v.snapshot.Nodes {
 		if n.IsSwitch() {
 			o.Switches++
@@ -64,6 +67,6 @@ func (v *view) overview(url.Values) (any, error) {
 
 func (v *view) healthy() bool {
 	s, r := v.snapshot, v.report
-	return len(r.Findings) == 0 && !r.Partial && !r.PartialCables && !v.state.BaselineDamaged &&
+	return len(r.Findings) == 0 && !r.Partial && !r.PartialCables && !v.state.BaselineDamaged && v.state.Err == nil &&
 		s.Source == snapshot.FromNodes && s.Parts.Has(analysis.Policy{}.Parts())
 }

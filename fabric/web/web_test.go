@@ -21,6 +21,7 @@ import (
 	"github.com/madstack/madstack/fabric/sim"
 	"github.com/madstack/madstack/fabric/sim/simtest"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/monitor"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -260,6 +261,16 @@ func TestOnlyAWholeCheckIsHealthy(t *testing.T) {
 		if got := fetchJSON[overview](t, h, "api/overview").Healthy; got != (name == "healthy") {
 			t.Errorf("%s: healthy is %v", name, got)
 		}
+	}
+}
+
+func TestAFabricThatStoppedAnsweringIsNotHealthy(t *testing.T) {
+	state := monitor.Still(&snapshot.Snapshot{Source: snapshot.FromNodes, Parts: analysis.Policy{}.Parts()}, analysis.Report{})
+	state.Err = monitor.ErrCutOff
+	h := NewHandler()
+	h.follow(func() *monitor.State { return state })
+	if o := fetchJSON[overview](t, h, "api/overview"); o.Healthy || len(o.Unexamined) != 1 {
+		t.Errorf("healthy is %v, and not examined is %q", o.Healthy, o.Unexamined)
 	}
 }
 
