@@ -188,10 +188,14 @@ func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 		lost := m.dir.unexamined()
 		report.Unexamined, next.BaselineDamaged = append(report.Unexamined, lost...), len(lost) > 0
 	}
-	if last != nil {
-		m.memory.timeline = m.memory.timeline.add(newFaults(next.Report, report, last.Parts, now)...)
-	}
+	before := *next
 	next.Snapshot, next.Report, next.Baseline = s, report, check.Against
+	if last != nil {
+		m.memory.timeline = m.memory.timeline.add(newFaults(before.Report, report, last.Parts, now)...)
+	}
+	if last != nil && next.Err == nil { // a node that was not asked has not answered
+		m.memory.timeline = m.memory.timeline.add(nodesBack(&before, next, now)...)
+	}
 	if !m.config.VerdictOnly {
 		// This comes after the verdict, which like check's counts errors since their last reset.
 		setEarlier(s, last)

@@ -187,7 +187,7 @@ func TestAManagerBehindASilentSwitchHasNotChanged(t *testing.T) {
 		r.must(r.Silence("leaf01", true))
 		r.sweep()
 		r.must(r.Silence("leaf01", false))
-		wantEvents(t, r.sweep(), "started", "silent_node spine01")
+		wantEvents(t, r.sweep(), "started", "silent_node spine01", "node_back leaf01")
 	})
 }
 
@@ -199,7 +199,29 @@ func TestASilentSwitchHidesItsLinksOnlyForAWhile(t *testing.T) {
 		r.must(r.LinkDown("leaf03", 2))
 		wantEvents(t, r.sweep(), "started", "silent_node spine01")
 		r.must(r.Silence("leaf03", false))
-		wantEvents(t, r.sweep(), "started", "silent_node spine01", "missing_cable gpu02 mlx5_2")
+		wantEvents(t, r.sweep(), "started", "silent_node spine01", "missing_cable gpu02 mlx5_2", "node_back leaf03")
+	})
+}
+
+func TestASilentNodeIsBackOnlyWhenItAnswers(t *testing.T) {
+	withRig(t, Config{}, func(t *testing.T, r *rig) {
+		wantBack := func(want bool) {
+			t.Helper()
+			events := r.sweep().Timeline
+			if slices.ContainsFunc(events, func(e Event) bool { return e.Kind == NodeBack && e.Port.Name == "gpu02 mlx5_2" }) != want {
+				t.Errorf("want the adapter back: %t; the timeline is %v", want, events)
+			}
+		}
+		r.sweep()
+		r.must(r.Silence("gpu02 mlx5_2", true))
+		wantBack(false)
+		wantBack(false)
+		r.must(r.LinkDown("leaf03", 2))
+		wantBack(false)
+		r.must(r.LinkUp("leaf03", 2))
+		wantBack(false)
+		r.must(r.Silence("gpu02 mlx5_2", false))
+		wantBack(true)
 	})
 }
 

@@ -33,6 +33,7 @@ const (
 	Started      Kind = "started"
 	FabricSilent Kind = "fabric_silent"
 	FabricBack   Kind = "fabric_back"
+	NodeBack     Kind = "node_back"
 	NewBaseline  Kind = "new_baseline"
 	DamagedFile  Kind = "damaged_file"
 )
@@ -117,6 +118,55 @@ func newFaults(before, after analysis.Report, had snapshot.Parts, now time.Time)
 		}
 	}
 	return events
+}
+
+// nodesBack returns an event for each node that was silent in one state and answers in the next.
+// The end of its finding is not enough: its link may have gone down, or another silent node may hide it.
+func nodesBack(before, after *State, now time.Time) (events []Event) {
+	was := silences(before)
+	if len(was) == 0 {
+		return nil
+	}
+	nodes, skip := nodesByGUID(after.Snapshot), map[*snapshot.Node]bool{}
+	for _, s := range silences(after) {
+		skip[s.port.Node] = skip[s.port.Node] || !s.behind
+	}
+	for _, s := range was {
+		var p *snapshot.Port
+		if n := nodes[s.port.Node.Info.NodeGUID]; n != nil {
+			p = n.Port(int(s.port.Number))
+		}
+		if p != nil && s.behind {
+			p = p.Peer
+		}
+		if p == nil || skip[p.Node] {
+			continue
+		}
+		if skip[p.Node] = true; p.Node.IsSwitch() {
+			p = &p.Node.Ports[0]
+		}
+		events = append(events, Event{Time: now, Kind: NodeBack, Port: placeOf(p)})
+	}
+	return events
+}
+
+// A silence is that of a port's own node, or of the node behind it.
+type silence struct {
+	port   *snapshot.Port
+	behind bool
+}
+
+func silences(state *State) (all []silence) {
+	behind := map[*snapshot.Port]bool{}
+	for _, gap := range state.Snapshot.Gaps {
+		behind[gap.Port] = behind[gap.Port] || gap.Missing == snapshot.ItemNeighbour
+	}
+	for _, f := range state.Report.Findings {
+		if f.Problem == analysis.SilentNode && f.Port != nil {
+			all = append(all, silence{f.Port, behind[f.Port]})
+		}
+	}
+	return all
 }
 
 // A timeline has the oldest event first.

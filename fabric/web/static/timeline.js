@@ -47,9 +47,10 @@ const titles = new Map(Object.entries({
   started: "Began to watch",
   fabric_silent: "Fabric stopped answering",
   fabric_back: "Fabric answers again",
+  node_back: "Node answers again",
 }));
 
-const recoveries = new Set(["new_switch", "new_host", "new_cable", "faster_link", "fabric_back"]);
+const recoveries = new Set(["new_switch", "new_host", "new_cable", "faster_link", "fabric_back", "node_back"]);
 
 /** @param {Change} change */
 const isCounter = ({ kind }) => kind === "errors" || kind === "counters_reset";
