@@ -2,6 +2,7 @@ package fabriccmd
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
@@ -119,8 +120,17 @@ func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, serve
 	o.watch.Check, o.watch.Names, o.watch.Logger, o.watch.Ready = o.judge, t.Names, log, ready
 	a.NoteSimulated(snapshot.Forwarding | snapshot.Counters)
 	return server.Serve(ctx, handler, func(ctx context.Context) error {
-		return handler.Watch(ctx, func(ctx context.Context, parts snapshot.Parts) (*snapshot.Snapshot, error) {
-			return a.Collect(ctx, t, collect.Config{Parts: parts})
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		var lost error
+		err := handler.Watch(ctx, func(ctx context.Context, parts snapshot.Parts) (*snapshot.Snapshot, error) {
+			s, err := a.Collect(ctx, t, collect.Config{Parts: parts})
+			// A port that is lost stays lost to this process, so only a restart can help.
+			if lost = t.Service.Err(); lost != nil {
+				stop()
+			}
+			return s, err
 		}, o.watch)
+		return errors.Join(lost, err)
 	})
 }
