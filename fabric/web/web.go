@@ -24,7 +24,7 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// maxHostlists bounds the requests with a hostlist that are worked on at once. One of a million names takes 250 MB.
+// maxHostlists bounds the requests with a hostlist that are worked on at once. Each may expand to a million names.
 const maxHostlists = 2
 
 // A Handler serves the page. No request makes it read the fabric. All its URLs are relative, so
