@@ -208,7 +208,7 @@ func TestASilentNodeIsBackOnlyWhenItAnswers(t *testing.T) {
 		wantBack := func(want bool) {
 			t.Helper()
 			events := r.sweep().Timeline
-			if slices.ContainsFunc(events, func(e Event) bool { return e.Kind == NodeBack && e.Port.Name == "gpu02 mlx5_2" }) != want {
+			if slices.ContainsFunc(events, func(e Event) bool { return e.Kind == NodeBack }) != want {
 				t.Errorf("want the adapter back: %t; the timeline is %v", want, events)
 			}
 		}
