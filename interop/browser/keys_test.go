@@ -24,12 +24,11 @@ func (b *tab) pressUntil(key string, target item) {
 		}
 		b.press(key)
 	}
-	b.t.Fatalf("the key %q does not reach %v", key, target)
+	b.t.Fatalf("the key %s does not reach %v", kb.Keys[[]rune(key)[0]].Key, target)
 }
 
 func TestSearchTakesWhatTheCommandLineTakes(t *testing.T) {
 	b := openDemo(t)
-	b.see(findingsView.shows...)
 	// No two neighbours show the same, so that none passes on what the last one left.
 	for _, c := range []struct {
 		words string

@@ -62,6 +62,7 @@ func openDemo(t *testing.T) *tab {
 	t.Helper()
 	b := newTab(t, serve(t, "--sim=demo", "--interval=1h").url)
 	b.load("")
+	b.see(heading("Low light")) // the modules come with the second sweep
 	return b
 }
 

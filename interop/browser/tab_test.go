@@ -3,8 +3,10 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -96,7 +98,8 @@ func (b *tab) observe(event any) {
 	case *runtime.EventConsoleAPICalled:
 		b.fault("the page called console.%s", e.Type)
 	case *log.EventEntryAdded: // breaches of the security policy come this way
-		if expected := e.Entry.Source == "network" && b.offline.Load(); !expected && e.Entry.Level != "verbose" {
+		serverGone := b.offline.Load() || b.t.Context().Err() != nil // it ends before the tab does
+		if expected := serverGone && e.Entry.Source == "network"; !expected && e.Entry.Level != "verbose" {
 			b.fault("the browser logged: %s %s", e.Entry.Text, e.Entry.URL)
 		}
 	}
@@ -281,9 +284,21 @@ func (b *tab) seeNo(pattern item) {
 // click clicks in the middle of the first match, and so misses one that is covered.
 func (b *tab) click(pattern item) {
 	b.t.Helper()
-	items := b.see(pattern)
-	node := items[slices.IndexFunc(items, pattern.matches)].node
-	call(b, dom.ScrollIntoViewIfNeeded, dom.ScrollIntoViewIfNeededParams{BackendNodeID: node})
-	corners := call(b, dom.GetContentQuads, dom.GetContentQuadsParams{BackendNodeID: node}).Quads[0]
-	b.do(chromedp.MouseClickXY((corners[0]+corners[4])/2, (corners[1]+corners[5])/2))
+	b.await(fmt.Sprint("a click on ", pattern), func(items []item) bool {
+		i := slices.IndexFunc(items, pattern.matches)
+		return i >= 0 && b.clickNode(items[i].node) == nil
+	})
+}
+
+// clickNode fails if a newer drawing has replaced the node.
+func (b *tab) clickNode(node cdp.BackendNodeID) error {
+	if _, err := chromedp.Call(b.ctx, dom.ScrollIntoViewIfNeeded, dom.ScrollIntoViewIfNeededParams{BackendNodeID: node}); err != nil {
+		return err
+	}
+	shape, err := chromedp.Call(b.ctx, dom.GetContentQuads, dom.GetContentQuadsParams{BackendNodeID: node})
+	if err != nil || len(shape.Quads) == 0 {
+		return cmp.Or(err, errors.New("the node takes no room"))
+	}
+	corners := shape.Quads[0]
+	return chromedp.Do(b.ctx, chromedp.MouseClickXY((corners[0]+corners[4])/2, (corners[1]+corners[5])/2))
 }
