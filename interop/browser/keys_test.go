@@ -28,6 +28,7 @@ func (b *tab) pressUntil(key string, target item) {
 }
 
 func TestSearchTakesWhatTheCommandLineTakes(t *testing.T) {
+	t.Parallel()
 	b := openDemo(t)
 	// No two neighbours show the same, so that none passes on what the last one left.
 	for _, c := range []struct {
@@ -52,6 +53,7 @@ func TestSearchTakesWhatTheCommandLineTakes(t *testing.T) {
 }
 
 func TestKeyboardAlone(t *testing.T) {
+	t.Parallel()
 	b := openDemo(t)
 	b.pressUntil(kb.Tab, link(panel, dyingCable))
 	b.press(kb.Enter)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAPulledCableShowsAndTheSelectionStays(t *testing.T) {
+	t.Parallel()
 	demo := simtest.Start(t, sim.Demo())
 	check(t, demo.PlantDemoCounters())
 	b := newTab(t, follow(t, demo.Fabric).url)
@@ -30,6 +31,7 @@ func TestAPulledCableShowsAndTheSelectionStays(t *testing.T) {
 }
 
 func TestAFabricThatStopsAnswering(t *testing.T) {
+	t.Parallel()
 	demo := simtest.Start(t, sim.Demo())
 	b := newTab(t, follow(t, demo.Fabric, "--timeout=250ms").url)
 	b.load(hostView.fragment)
@@ -42,6 +44,7 @@ func TestAFabricThatStopsAnswering(t *testing.T) {
 }
 
 func TestAServerThatStopsAnswering(t *testing.T) {
+	t.Parallel()
 	first := serve(t, "--sim=demo")
 	b := newTab(t, first.url)
 	b.load(hostView.fragment)

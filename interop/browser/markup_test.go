@@ -61,6 +61,7 @@ func (b *tab) tourMarkedDemo() {
 }
 
 func TestMarkupInNamesAndModulesStaysText(t *testing.T) {
+	t.Parallel()
 	s := markedDemo(t)
 	t.Run("served", func(t *testing.T) {
 		f, err := sim.StartFromSnapshot(t.Context(), s, sim.Config{})

@@ -23,7 +23,6 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -37,6 +36,8 @@ const patience = 30 * time.Second
 // chromium is the one browser. The first tab starts it.
 var chromium context.Context
 
+var startChromium = sync.OnceValue(func() error { return chromedp.Do(chromium) })
+
 func TestMain(m *testing.M) {
 	// chromedp turns background networking off, and the sandbox only for root.
 	var stop context.CancelFunc
@@ -44,6 +45,7 @@ func TestMain(m *testing.M) {
 		chromedp.ExecPath("chromium"), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-features", "Translate,InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"), // each would cost a process
+		chromedp.Flag("disable-lcd-text", true),                                                            // no coloured fringes in a screenshot
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Env("TZ=UTC")))
 	status := m.Run()
@@ -67,9 +69,9 @@ type tab struct {
 func newTab(t testing.TB, url string) *tab {
 	t.Helper()
 	lab.Need(t, "chromium")
-	check(t, chromedp.Do(chromium))
+	check(t, startChromium())
 	b := &tab{t: t, url: url}
-	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithNewWindow(false), chromedp.WithListener(b.observe))
+	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithListener(b.observe))
 	b.ctx = ctx
 	t.Cleanup(func() {
 		closeTab()
@@ -79,8 +81,7 @@ func newTab(t testing.TB, url string) *tab {
 			t.Error(fault)
 		}
 	})
-	b.do(chromedp.EmulateViewport(1280, 800))
-	call(b, page.BringToFront, cdp.Empty{})
+	b.do(chromedp.EmulateViewport(1440, 900))
 	b.prefer("light")
 	return b
 }

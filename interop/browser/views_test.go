@@ -4,7 +4,6 @@ package browser
 
 import (
 	"flag"
-	"os"
 	"slices"
 	"testing"
 
@@ -43,6 +42,7 @@ var (
 )
 
 func TestFirstScreen(t *testing.T) {
+	t.Parallel()
 	b := openDemo(t)
 	items := b.see(
 		link(panel, "5 warnings"), link(panel, "1 note"), heading("Not examined"),
@@ -54,13 +54,12 @@ func TestFirstScreen(t *testing.T) {
 		t.Errorf("the last warning is item %d, and the note is item %d", warning, note)
 	}
 	if *screenshot != "" {
-		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		check(t, err)
-		check(t, os.WriteFile(*screenshot, png, 0o644))
+		writeSmallPNG(t, *screenshot, b.picture())
 	}
 }
 
 func TestEveryViewHasAURL(t *testing.T) {
+	t.Parallel()
 	b := openDemo(t)
 	for _, v := range allViews {
 		b.visit(v.fragment)
@@ -73,6 +72,7 @@ func TestEveryViewHasAURL(t *testing.T) {
 }
 
 func TestBackRetracesTheClicks(t *testing.T) {
+	t.Parallel()
 	b := openDemo(t)
 	b.click(text(drawing, "gpu06"))
 	b.see(hostView.shows...)
@@ -87,6 +87,7 @@ func TestBackRetracesTheClicks(t *testing.T) {
 }
 
 func TestTheMapZoomsFromPodsToAPort(t *testing.T) {
+	t.Parallel()
 	b := newTab(t, serve(t, "--sim=fattree:16,16", "--interval=1h").url)
 	b.load("")
 	b.see(text(panel, "1,024 hosts"))
@@ -101,6 +102,7 @@ func TestTheMapZoomsFromPodsToAPort(t *testing.T) {
 }
 
 func TestTheSavedPageNeedsNoServer(t *testing.T) {
+	t.Parallel()
 	b := newTab(t, savePage(t, "--sim=demo"))
 	b.load("")
 	b.see(text(topBar, "Saved page"))
