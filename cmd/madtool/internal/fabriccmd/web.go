@@ -38,7 +38,7 @@ func Web(a *cli.App) *cobra.Command {
 
 The page only reads. One loop sweeps the fabric, however many people look.
 With --from it shows the file. See docs/web.md.`,
-		Example: `  madtool --sim demo web
+		Example: `  madtool --sim demo web &
   madtool --from saved.snap web
   madtool web --state-dir /var/lib/madtool-web   # the timeline outlives a restart
   madtool web --listen :9684 --web.config.file web.yml`,
