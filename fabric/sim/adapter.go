@@ -83,7 +83,9 @@ func (a adapter) send(m *mad.Packet) (receiver, error) {
 		return nil, nil
 	}
 	in := a.fabric.carry(from, &p)
-	if in == nil {
+	if p.queued {
+		return answeredLater{}, nil
+	} else if in == nil {
 		return nil, nil
 	}
 	end := in.endPort()

@@ -36,6 +36,12 @@ type agentQueue struct {
 	alarm alarm.Alarm[*agentQueue]
 }
 
+// answeredLater is the receiver of an SMP that an agent has queued. Nothing arrives yet, and nothing is lost.
+type answeredLater struct{}
+
+// Deliver implements [receiver].
+func (answeredLater) Deliver([]mad.Packet) {}
+
 type queuedSMP struct {
 	in     *port
 	header mad.Header
@@ -79,6 +85,7 @@ func (a *agents) enqueue(in *port, h mad.Header, p *packet) {
 		return
 	}
 	q.smps.Push(queuedSMP{in, h, *p, *p.frame})
+	p.queued = true
 	a.stats.MaxOutstanding = max(a.stats.MaxOutstanding, q.smps.Len())
 	if q.smps.Len() == 1 {
 		a.clock.Set(&q.alarm, time.Now().Add(a.serviceTime))

@@ -18,6 +18,7 @@ type packet struct {
 	sl         mad.SL
 	pkey       mad.PKey
 	sgid, dgid mad.GID // zero without a GRH
+	queued     bool    // an agent has taken a copy, and answers later
 }
 
 // sourceAt returns the sender's address, as the end port that receives p sees it.

@@ -238,6 +238,12 @@ func TestServeBouncesWhatIsLost(t *testing.T) {
 	}
 }
 
+func TestServeDoesNotBounceWhatASlowAgentWillAnswer(t *testing.T) {
+	s := serveLine(t)
+	check(t, s.SetAgents(time.Millisecond, 0))
+	s.join("a").roundTrip()
+}
+
 func TestServeRoutesRequests(t *testing.T) {
 	s := serveLine(t)
 	sender, rest := s.join("a"), s.join("b")
