@@ -57,7 +57,7 @@ func (a *App) Root() *cobra.Command {
 		Short: "Query an InfiniBand subnet",
 		Long: `Query an InfiniBand subnet, through a local port, a simulator or a saved file.
 
-Exit status: 0 fine, 1 failed, 2 usage, 3 partial result.`,
+Exit status: 0 fine, 1 failed, 2 usage, 3 findings or a partial result.`,
 		Example: `  madtool --sim demo sa nodes          # needs no hardware
   madtool ports
   madtool -C mlx5_1 sa links -o csv`,

@@ -26,13 +26,13 @@ func Link(a *cli.App) *cobra.Command {
 		Short: "Take a link out, put it back, or train it again",
 		Long: `Take a link out, put it back, or train it again.
 
-PORTS are such as leaf04/7, leaf04/1-8, gpu07:mlx5_3, or a host for all of its
-links. Each is read back, and shown as it became.
+PORTS are names such as leaf04/7, leaf04/1-8 or gpu07:mlx5_3. A host's name means
+all of its links. Each port is read back, and shown in its new state.
 
-Without --force, nothing is changed if the PORTS together would cut the path to
-the local port, a subnet manager or a switch, a host's only link or a leaf's last
-uplink, or if what they carry is not known. That holds for reset and set too,
-since a link that trains again may not come back.`,
+Without --force, nothing is changed if the PORTS together would cut a host's only
+link, a leaf's last uplink, or the path to the local port, a subnet manager or a
+switch. Nor is anything changed if madtool cannot tell what they carry. That holds
+for reset and set too, since a link that trains again may not come back.`,
 		Example: `  madtool --sim demo link disable leaf04/7 --dry-run
   madtool --sim demo link disable leaf04/7`,
 		RunE: cli.NeedSubcommand,
@@ -44,7 +44,7 @@ If the named port would then be out of reach, as an adapter's is, the other end 
 its cable is disabled instead, and the command that undoes it is shown.`, "leaf04/7 --dry-run", "leaf04/7"),
 		linkCommand(a, linkctl.Enable, "Put disabled links back", `Put disabled links back, and wait until they are active.
 
-Name the end that was disabled: what lies behind it may be out of sight. A port
+Name the end that was disabled: what lies behind it may be out of reach. A port
 that is not disabled is left as it is.`, "leaf04/7"),
 		linkCommand(a, linkctl.Reset, "Train links again", `Take links down and train them again, one at a time.
 
@@ -86,7 +86,7 @@ func linkCommand(a *cli.App, action linkctl.Action, short, long string, examples
 	f := cmd.Flags()
 	f.BoolVar(&c.dryRun, "dry-run", false, "change nothing, and show which hosts would lose what")
 	f.BoolVar(&c.force, "force", false, "go ahead even if it cuts something off")
-	f.DurationVar(&c.wait, "wait", time.Minute, "the `TIME` that a link may take to be as it should")
+	f.DurationVar(&c.wait, "wait", time.Minute, "the `TIME` that a link may take to reach its new state")
 	cli.CompleteFlag(cmd, "wait", cobra.NoFileCompletions)
 	if action == linkctl.Set {
 		f.Func("speed", "the highest `SPEED`, such as HDR, or all", c.parseSpeed)
