@@ -2,6 +2,7 @@ package madstack_test
 
 import (
 	"bytes"
+	_ "embed"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -42,14 +43,12 @@ func listPackages(t *testing.T) map[string]listedPackage {
 	return packages
 }
 
+//go:embed docs/architecture.md
+var architecture string
+
 // documentedOrder returns the packages in the first column of the architecture's table.
-func documentedOrder(t *testing.T) (order []string) {
-	t.Helper()
-	page, err := os.ReadFile("docs/architecture.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(page), "\n## Packages\n")
+func documentedOrder() (order []string) {
+	_, section, _ := strings.Cut(architecture, "\n## Packages\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	for _, cell := range regexp.MustCompile("(?m)^\\| `[^|]*").FindAllString(section, -1) {
 		order = append(order, strings.FieldsFunc(cell, func(r rune) bool { return strings.ContainsRune("|`, ", r) })...)
@@ -68,7 +67,8 @@ func rank(order []string, dir string) int {
 }
 
 func TestImportsFollowTheArchitecture(t *testing.T) {
-	packages, order := listPackages(t), documentedOrder(t)
+	packages, order := listPackages(t), documentedOrder()
+	checkDiagram(t, packages)
 	for _, dir := range order {
 		if _, ok := packages[dir]; !ok {
 			t.Errorf("docs/architecture.md lists %s, which does not exist", dir)
@@ -103,5 +103,33 @@ func TestImportsFollowTheArchitecture(t *testing.T) {
 	}
 	if slices.Contains(packages["cmd/madtool"].Deps, "testing") {
 		t.Error("madtool links the package testing")
+	}
+}
+
+// checkDiagram wants each public package in a box of the diagram, and a dependency behind each arrow.
+func checkDiagram(t *testing.T, packages map[string]listedPackage) {
+	t.Helper()
+	box, boxes, drawn := regexp.MustCompile(`(\w+)\["(.+?)"\]`), map[string][]string{}, []string{}
+	for _, match := range box.FindAllStringSubmatch(architecture, -1) {
+		boxes[match[1]] = strings.Split(match[2], ", ")
+		drawn = append(drawn, boxes[match[1]]...)
+	}
+	undrawn := regexp.MustCompile(`internal/|test$|^(interop|fuzz|docs|cmd/madgen)`)
+	for dir := range packages {
+		if !undrawn.MatchString(dir) && !slices.Contains(drawn, dir) {
+			t.Errorf("the diagram lacks %s", dir)
+		}
+	}
+	for _, arrow := range regexp.MustCompile(`(?m)^ +(.+) --> (.+)$`).FindAllStringSubmatch(box.ReplaceAllString(architecture, "$1"), -1) {
+		for from := range strings.SplitSeq(arrow[1], " & ") {
+			for to := range strings.SplitSeq(arrow[2], " & ") {
+				uses := func(user string) bool {
+					return slices.ContainsFunc(boxes[to], func(used string) bool { return slices.Contains(packages[user].Deps, modulePrefix+used) })
+				}
+				if !slices.ContainsFunc(boxes[from], uses) {
+					t.Errorf("in the diagram %s uses %s, but not in the code", from, to)
+				}
+			}
+		}
 	}
 }
