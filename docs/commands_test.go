@@ -18,8 +18,6 @@ var (
 	// What follows a pipe needs more than Go.
 	pipeline      = regexp.MustCompile(` \| .*`)
 	servesForever = regexp.MustCompile(`^--sim \S+ (sim|sm|exporter|web|sa (join|register|watch))\b`)
-	growing       = regexp.MustCompile(`symbol_errors \d+`) // in the demo, with the clock
-	transcript    = regexp.MustCompile("(?m)^\\$ madtool (--sim .+)\n((?:[^$`].*\n)+)")
 )
 
 func TestCommands(t *testing.T) {
@@ -28,33 +26,19 @@ func TestCommands(t *testing.T) {
 		t.Fatalf("build madtool: %v\n%s", err, out)
 	}
 	for path, text := range pages(t) {
+		if path == "jobs.md" {
+			continue // TestTheManualShowsRealOutput runs these with their input files
+		}
 		for _, args := range append(captures(commandLine, text), captures(commandSpan, text)...) {
 			if !servesForever.MatchString(args) {
 				t.Run(filepath.Base(path)+" "+args, func(t *testing.T) { madtool(t, bin, args) })
 			}
 		}
 	}
-
-	t.Run("the README's output", func(t *testing.T) {
-		shown := transcript.FindAllStringSubmatch(read(t, readme), -1)
-		if len(shown) == 0 {
-			t.Fatal("the README shows no output")
-		}
-		for _, match := range shown {
-			got := madtool(t, bin, match[1])
-			want, cut := strings.CutSuffix(match[2], "...\n")
-			if cut {
-				got = got[:min(len(got), len(want))]
-			}
-			if growing.ReplaceAllString(got, "") != growing.ReplaceAllString(want, "") {
-				t.Errorf("madtool %s prints\n%s\nbut the README shows\n%s", match[1], got, want)
-			}
-		}
-	})
 }
 
-// madtool gives a command line to the shell, as a reader would, and returns what a terminal would show.
-func madtool(t *testing.T, bin, args string) string {
+// madtool gives a command line to the shell, as a reader would.
+func madtool(t *testing.T, bin, args string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", "madtool "+pipeline.ReplaceAllString(args, ""))
 	cmd.Dir = t.TempDir()
@@ -65,5 +49,4 @@ func madtool(t *testing.T, bin, args string) string {
 	if err != nil && !findings {
 		t.Fatalf("madtool %s: %v\n%s", args, err, out)
 	}
-	return string(out)
 }
