@@ -42,7 +42,11 @@ const (
 // routeBy fills in the tables. It mends the old routes, unless starting afresh is clearly better.
 // So given its own tables, it changes nothing.
 func routeBy(ctx context.Context, g *graph, rule pathRule) error {
-	fresh := newBalancer(g, rule)
+	fresh, mended := newBalancer(g, rule), newBalancer(g, rule)
+	mended.keep = true
+	if g.onlyMend {
+		return mended.run(ctx)
+	}
 	if err := fresh.run(ctx); err != nil || !g.hasOldRoutes() {
 		return err
 	}
@@ -50,8 +54,6 @@ func routeBy(ctx context.Context, g *graph, rule pathRule) error {
 	for i := range g.switches {
 		freshTables[i] = slices.Clone(g.switches[i].table)
 	}
-	mended := newBalancer(g, rule)
-	mended.keep = true
 	if err := mended.run(ctx); err != nil {
 		return err
 	}
@@ -61,10 +63,6 @@ func routeBy(ctx context.Context, g *graph, rule pathRule) error {
 		}
 	}
 	return nil
-}
-
-func (g *graph) hasOldRoutes() bool {
-	return slices.ContainsFunc(g.switches, func(sw vertex) bool { return sw.node.Forwarding != nil })
 }
 
 // A balancer gives each LID the allowed routes that carry the fewest pairs of hosts, from end to end.

@@ -1,9 +1,10 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"sync"
 )
 
 // ErrNotTree is the error of [FatTree] for a topology that is no tree, such as a torus.
@@ -27,18 +28,32 @@ func routeFatTree(ctx context.Context, g *graph) error {
 		return err
 	}
 	chosen := newTreeRouter(tree)
-	if err := chosen.route(ctx); err != nil {
-		return err
+	switch {
+	case !g.hasOldRoutes():
+		err = chosen.route(ctx)
+	case g.onlyMend:
+		err = chosen.mend(ctx)
+	default:
+		chosen, err = mendOrReplace(ctx, chosen, newTreeRouter(tree))
 	}
-	if slices.ContainsFunc(g.switches, func(sw vertex) bool { return sw.node.Forwarding != nil }) {
-		mended := newTreeRouter(tree)
-		if err := mended.mend(ctx); err != nil {
-			return err
-		}
-		if mended.routes.sampleShare() >= keptShare*chosen.routes.sampleShare() {
-			chosen = mended
-		}
+	if err == nil {
+		chosen.routes.export()
 	}
-	chosen.routes.export()
-	return nil
+	return err
+}
+
+// mendOrReplace runs two routers side by side, and returns the one whose routes should be used.
+func mendOrReplace(ctx context.Context, mended, fresh *treeRouter) (*treeRouter, error) {
+	var freshErr error
+	var running sync.WaitGroup
+	running.Go(func() { freshErr = fresh.route(ctx) })
+	err := mended.mend(ctx)
+	running.Wait()
+	if err = cmp.Or(err, freshErr); err != nil {
+		return nil, err
+	}
+	if mended.routes.sampleShare() < keptShare*fresh.routes.sampleShare() {
+		return fresh, nil
+	}
+	return mended, nil
 }

@@ -337,6 +337,29 @@ func TestFatTreeReplacesPoorOrSenselessTables(t *testing.T) {
 	}
 }
 
+func TestMendingRestoresEveryRouteAndKeepsPoorOnes(t *testing.T) {
+	for _, name := range routing.Names() {
+		f := twoLevels(6, 4, 4, 1).build()
+		engine, _ := routing.Named(name)
+		f.install(f.tables(t, engine))
+		const firstUplink = 5
+		for _, leaf := range f.switches[4:] {
+			for lid, port := range leaf.Forwarding.Ports {
+				if port != snapshot.NoRoute {
+					leaf.Forwarding.Ports[lid] = min(port, firstUplink)
+				}
+			}
+		}
+		f.pull(&f.switches[len(f.switches)-1].Ports[firstUplink])
+		f.install(f.tables(t, routing.EngineFunc(engine.(routing.Mender).Mend)))
+		mended := f.audit(t, true).BandwidthShare
+		f.install(f.tables(t, engine))
+		if routed := f.audit(t, true).BandwidthShare; routed < 1.2*mended {
+			t.Errorf("%s: the share is %.3f when mended, and %.3f when routed", name, mended, routed)
+		}
+	}
+}
+
 func TestFatTreeIgnoresTheOrderOfNodes(t *testing.T) {
 	f, random := threeLevels(8, 4).build(), rand.New(rand.NewPCG(1, 0))
 	f.damage(random, 15)

@@ -20,6 +20,8 @@ type graph struct {
 	switches []vertex  // in the order of GUIDs
 	channels []channel // in the order of switches and ports
 	targets  []target  // in the order of their homes
+	// onlyMend keeps the old routes without comparing them with fresh ones.
+	onlyMend bool
 }
 
 // A vertex is a switch.
@@ -178,6 +180,10 @@ func (g *graph) deliver(destinations []destination, exits []*snapshot.Port, swit
 	}
 	slices.Sort(homes)
 	return homes
+}
+
+func (g *graph) hasOldRoutes() bool {
+	return slices.ContainsFunc(g.switches, func(sw vertex) bool { return sw.node.Forwarding != nil })
 }
 
 // old returns the channel by which a switch has sent a LID so far, or none.

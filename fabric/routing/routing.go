@@ -27,6 +27,13 @@ type Engine interface {
 	Route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error)
 }
 
+// A Mender is an engine that can restore routes sooner than it can choose the best, as all of this package
+// can. After a link has failed, a subnet manager writes the mended tables first, and then calls Route.
+type Mender interface {
+	// Mend is as [Engine.Route], but keeps the present routes that still work, however poorly they share the cables.
+	Mend(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error)
+}
+
 // EngineFunc makes an [Engine] of a function.
 type EngineFunc func(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error)
 
@@ -73,11 +80,20 @@ type builtin struct {
 func (b builtin) String() string { return b.name }
 
 func (b builtin) Route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error) {
+	return b.tables(ctx, newGraph(s))
+}
+
+func (b builtin) Mend(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error) {
 	g := newGraph(s)
+	g.onlyMend = true
+	return b.tables(ctx, g)
+}
+
+func (b builtin) tables(ctx context.Context, g *graph) ([]*snapshot.Table, error) {
 	if err := b.fill(ctx, g); err != nil {
 		return nil, fmt.Errorf("%s routing: %w", b.name, err)
 	}
-	tables := make([]*snapshot.Table, len(s.Nodes))
+	tables := make([]*snapshot.Table, len(g.snapshot.Nodes))
 	for _, sw := range g.switches {
 		tables[sw.node.Index] = &snapshot.Table{Ports: sw.table}
 	}

@@ -80,6 +80,14 @@ func (b *batch) wait() bool {
 	return b.fatal == nil && len(b.failures) == 0
 }
 
+// outcome returns the error that ended the batch, or else the ports that failed.
+func (b *batch) outcome() ([]snapshot.Gap, error) {
+	if b.fatal != nil {
+		return nil, b.fatal
+	}
+	return b.failures, nil
+}
+
 func (b *batch) drainTo(pending int) {
 	for b.passesCheck() && b.pipeline.Len() > pending {
 		result, _ := b.pipeline.Next(b.ctx)

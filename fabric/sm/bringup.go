@@ -92,7 +92,7 @@ func (m *Manager) read(ctx context.Context, w *work) (reading, error) {
 	return reading{Snapshot: found, keys: keys}, nil
 }
 
-// configure plans all before it writes anything. It publishes the subnet, or returns the ports that failed.
+// configure plans all before it writes anything, apart from mended routes. It publishes the subnet, or returns the ports that failed.
 func (m *Manager) configure(ctx context.Context, found reading) (failed []snapshot.Gap, err error) {
 	if err := assignLIDs(found.Snapshot, m.rememberedLIDs()); err != nil {
 		return nil, err
@@ -101,27 +101,25 @@ func (m *Manager) configure(ctx context.Context, found reading) (failed []snapsh
 	if err := m.readRoutes(ctx, found.Snapshot); err != nil {
 		return nil, err
 	}
-	tables, refusal := m.route(ctx, found.Snapshot)
+	p := m.newProgrammer(ctx, found)
+	defer func() { m.election.countSent(p.sent) }()
+	if m.mendRoutes(ctx, p); !p.wait() {
+		return p.outcome()
+	}
+	tables, refusal := m.route(ctx, p)
 	if refusal != nil && (ctx.Err() != nil || !hasRoutes(found.Snapshot)) {
 		return nil, refusal
 	}
 
 	m.stale = true
-	p := m.newProgrammer(ctx, found)
 	steps := []func(){
 		p.writePKeys, p.matchLinks, p.armPorts, func() { p.writeRoutes(tables) },
 		func() { m.updateGroups(ctx, found.Snapshot) }, p.writeMulticast, p.activatePorts,
 	}
 	for _, step := range steps {
 		if step(); !p.wait() {
-			break
+			return p.outcome()
 		}
-	}
-	m.election.countSent(p.sent)
-	if p.fatal != nil {
-		return nil, p.fatal
-	} else if len(p.failures) > 0 {
-		return p.failures, nil
 	}
 	m.election.configured()
 	m.memory.settled, m.memory.routed, m.stale = true, refusal == nil, false

@@ -15,6 +15,8 @@ type programmer struct {
 	*batch
 	switches  []*snapshot.Node
 	multicast []multicastTable // by the index of the node
+	// mended has the audited tables that were written ahead of routing, if any were.
+	mended []*snapshot.Table
 
 	memory     *memory
 	prefix     mad.GIDPrefix

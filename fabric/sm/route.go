@@ -1,12 +1,14 @@
 package sm
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
+	"github.com/madstack/madstack/fabric/routing"
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/sasubnet"
 	"github.com/madstack/madstack/mad"
@@ -24,17 +26,43 @@ func hasRoutes(s *snapshot.Snapshot) bool {
 	return slices.ContainsFunc(s.Nodes, func(n *snapshot.Node) bool { return n.Forwarding != nil })
 }
 
+// mendRoutes restores the routes that failed links have broken, if the engine can do that sooner than it
+// routes. Tables that are refused are dropped without a word, since routing follows.
+func (m *Manager) mendRoutes(ctx context.Context, p *programmer) {
+	engine, mends := m.settings.routing.(routing.Mender)
+	if !mends || !p.light || !m.memory.routed || m.routesHold(p.Snapshot) {
+		return
+	}
+	if tables, err := auditedTables(ctx, engine.Mend, p.Snapshot, nil); err == nil {
+		m.stale, p.mended = true, tables
+		p.writeRoutes(tables)
+	}
+}
+
+// routesHold reports whether the published tables are still those that the engine would give.
+func (m *Manager) routesHold(s *snapshot.Snapshot) bool {
+	last := m.current.Load()
+	return last != nil && m.memory.routed && sameCabling(last.Snapshot, s)
+}
+
 // route returns audited tables by the index of their nodes, or an error that wraps [ErrRoutesRefused].
-func (m *Manager) route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error) {
-	if last := m.current.Load(); last != nil && m.memory.routed && sameCabling(last.Snapshot, s) {
-		tables := make([]*snapshot.Table, len(s.Nodes))
-		for i, n := range last.Nodes {
+func (m *Manager) route(ctx context.Context, p *programmer) ([]*snapshot.Table, error) {
+	if m.routesHold(p.Snapshot) {
+		tables := make([]*snapshot.Table, len(p.Nodes))
+		for i, n := range m.current.Load().Nodes {
 			tables[i] = n.Forwarding
 		}
 		return tables, nil
 	}
-	tables, err := m.settings.routing.Route(ctx, s)
-	if err == nil {
+	return auditedTables(ctx, m.settings.routing.Route, p.Snapshot, p.mended)
+}
+
+// auditedTables runs an engine. If it gives the tables that have already passed for s, they need no second audit.
+func auditedTables(ctx context.Context, engine routing.EngineFunc, s *snapshot.Snapshot, passed []*snapshot.Table) ([]*snapshot.Table, error) {
+	tables, err := engine(ctx, s)
+	if err == nil && passed != nil && slices.EqualFunc(tables, passed, sameTable) {
+		return passed, nil
+	} else if err == nil {
 		tables = copyTables(tables)
 		err = audit(s, tables)
 	}
@@ -42,6 +70,10 @@ func (m *Manager) route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.
 		return nil, fmt.Errorf("%w: %w", ErrRoutesRefused, err)
 	}
 	return tables, nil
+}
+
+func sameTable(a, b *snapshot.Table) bool {
+	return a == b || a != nil && b != nil && bytes.Equal(a.Ports, b.Ports) && slices.Equal(a.Unread, b.Unread)
 }
 
 // copyTables lets an engine edit the tables that it gave last time. The SA reads the
