@@ -30,9 +30,7 @@ var recordFrom = flag.String("record", "", "rewrite the lists in "+releasedDir+"
 
 // madtoolProcess runs the build under test, or the one to record from.
 func madtoolProcess(t *testing.T, line string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), cmp.Or(*recordFrom, "madtool"), shellWords("--node-name-map= "+line)...)
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
-	return cmd
+	return exec.CommandContext(t.Context(), cmp.Or(*recordFrom, "madtool"), shellWords("--node-name-map= "+line)...)
 }
 
 // A nameList has the names, such as flags or keys, that each subject offers. Its file has a line for each subject.

@@ -24,8 +24,8 @@ func TestThePagesExampleRunsInAnotherModule(t *testing.T) {
 	must(0, os.CopyFS(dir, os.DirFS("testdata/ownengine")))
 	must(0, os.WriteFile(filepath.Join(dir, "go.mod"), fmt.Appendf(nil, goMod, "github.com/madstack/madstack", must(filepath.Abs("../.."))), 0o600))
 	must(0, os.WriteFile(filepath.Join(dir, "go.sum"), must(os.ReadFile("../../go.sum")), 0o600))
-	cmd := exec.CommandContext(t.Context(), "go", "run", ".")
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off", "GOFLAGS=-buildvcs=false -mod=mod", "GOTOOLCHAIN=local")
+	cmd := exec.CommandContext(t.Context(), "go", "run", "-mod=mod", ".")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off", "GOTOOLCHAIN=local")
 	want := fmt.Sprintf("Master of %d end ports\n", len(slices.Collect(sim.Demo().EndPorts())))
 	if out, err := cmd.CombinedOutput(); err != nil || string(out) != want {
 		t.Errorf("got %s (%v), want %s", out, err, want)
