@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/pm"
@@ -17,12 +18,12 @@ var talliedCounters = [...]pm.Counter{
 // A tally adds up the growth of one port's counters. A sum of the readings themselves
 // would fall when one is reset or not read, which Prometheus takes for a large rise.
 type tally struct {
-	port        portID // of the last reading; zero before the first
+	port        portid.ID // of the last reading; zero before the first
 	last, grown [len(talliedCounters)]uint64
 }
 
 // add takes a reading, which may be nil.
-func (t *tally) add(port portID, c *pm.Counters) {
+func (t *tally) add(port portid.ID, c *pm.Counters) {
 	if c == nil {
 		return
 	}
@@ -58,7 +59,7 @@ func joinEnds(ends []linkEnd, nodes directory, earlier []cable) []cable {
 		}
 		cables = append(cables, cable{linkEnd: e})
 	}
-	byFirstEnd := func(a, b cable) int { return a.near.compare(b.near) }
+	byFirstEnd := func(a, b cable) int { return a.near.Compare(b.near) }
 	slices.SortStableFunc(cables, byFirstEnd)
 	cables = slices.CompactFunc(cables, func(a, b cable) bool { return a.near == b.near })
 	for i := range cables {
@@ -75,11 +76,11 @@ func joinEnds(ends []linkEnd, nodes directory, earlier []cable) []cable {
 // isSecond reports whether a cable goes by the far end of l. A switch comes
 // first, so that a host's cable keeps its series when the adapter is replaced.
 func (d directory) isSecond(l link) bool {
-	if l.far == (portID{}) {
+	if l.far == (portid.ID{}) {
 		return false
 	}
-	isSwitch := func(id portID) uint64 { return oneIf(d[id.node].kind == wire.NodeSwitch) }
-	return cmp.Or(cmp.Compare(isSwitch(l.near), isSwitch(l.far)), l.far.compare(l.near)) < 0
+	isSwitch := func(id portid.ID) uint64 { return oneIf(d[id.Node].kind == wire.NodeSwitch) }
+	return cmp.Or(cmp.Compare(isSwitch(l.near), isSwitch(l.far)), l.far.Compare(l.near)) < 0
 }
 
 // countAll takes the last readings as growth.
@@ -96,7 +97,7 @@ func (c *cable) grown(counters ...pm.Counter) (near, far uint64, known bool) {
 			near, far = near+c.tallies[0].grown[i], far+c.tallies[1].grown[i]
 		}
 	}
-	return near, far, cmp.Or(c.tallies[0].port, c.tallies[1].port) != portID{}
+	return near, far, cmp.Or(c.tallies[0].port, c.tallies[1].port) != portid.ID{}
 }
 
 // lowerState is the state of the end that is further from Active.

@@ -7,22 +7,11 @@ import (
 
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/pm"
 )
-
-// A portID identifies a port from one snapshot to the next. The zero value is an unknown port.
-type portID struct {
-	node   mad.GUID
-	number uint8
-}
-
-func idOf(p *snapshot.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
-
-func (id portID) compare(other portID) int {
-	return cmp.Or(cmp.Compare(id.node, other.node), cmp.Compare(id.number, other.number))
-}
 
 // A nodeIndex has the nodes of a snapshot by GUID.
 type nodeIndex map[mad.GUID]*snapshot.Node
@@ -36,31 +25,31 @@ func indexNodes(s *snapshot.Snapshot) nodeIndex {
 }
 
 // reported returns the port if the snapshot knows its state.
-func (nodes nodeIndex) reported(id portID) *snapshot.Port {
+func (nodes nodeIndex) reported(id portid.ID) *snapshot.Port {
 	if p := nodes.port(id); p != nil && p.State != 0 {
 		return p
 	}
 	return nil
 }
 
-func (nodes nodeIndex) port(id portID) *snapshot.Port {
-	if n := nodes[id.node]; n != nil {
-		return n.Port(int(id.number))
+func (nodes nodeIndex) port(id portid.ID) *snapshot.Port {
+	if n := nodes[id.Node]; n != nil {
+		return n.Port(int(id.Number))
 	}
 	return nil
 }
 
 // A link is what is remembered of one end of a cable, so that its series keep their labels when it fails.
 type link struct {
-	near, far  portID
+	near, far  portid.ID
 	lastLinked time.Time
 }
 
 // replaced reports whether either end now leads somewhere else.
 func (l link) replaced(nodes nodeIndex) bool {
-	leadsElsewhere := func(from, to portID) bool {
+	leadsElsewhere := func(from, to portid.ID) bool {
 		p := nodes.port(from)
-		return p != nil && p.Peer != nil && idOf(p.Peer) != to
+		return p != nil && p.Peer != nil && portid.Of(p.Peer) != to
 	}
 	return leadsElsewhere(l.near, l.far) || leadsElsewhere(l.far, l.near)
 }
@@ -76,7 +65,7 @@ type linkEnd struct {
 // sweeps that had one after since, and those that are missing from baseline, which may be nil.
 func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time.Time) []linkEnd {
 	nodes := indexNodes(s)
-	links := make(map[portID]link, len(earlier))
+	links := make(map[portid.ID]link, len(earlier))
 	for i := range earlier {
 		if l := earlier[i].link; l.lastLinked.After(since) && !l.replaced(nodes) {
 			links[l.near] = l
@@ -86,9 +75,9 @@ func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time
 		if !p.HasLink() && p != s.Origin {
 			continue
 		}
-		l := link{idOf(p), links[idOf(p)].far, now} // a silent neighbour keeps the labels that it had
+		l := link{portid.Of(p), links[portid.Of(p)].far, now} // a silent neighbour keeps the labels that it had
 		if p.Peer != nil {
-			l.far = idOf(p.Peer)
+			l.far = portid.Of(p.Peer)
 		}
 		links[l.near] = l
 	}
@@ -99,25 +88,25 @@ func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time
 	for _, l := range links {
 		ends = append(ends, linkEnd{link: l, port: nodes.reported(l.near), peer: nodes.reported(l.far)})
 	}
-	slices.SortFunc(ends, func(a, b linkEnd) int { return a.near.compare(b.near) })
+	slices.SortFunc(ends, func(a, b linkEnd) int { return a.near.Compare(b.near) })
 	return ends
 }
 
 // addExpected adds the cables of baseline whose ports lead nowhere else. One end must be or have
 // been in sight, since the GUIDs of a file that was written by hand belong to no node.
-func addExpected(links map[portID]link, baseline *snapshot.Snapshot, nodes nodeIndex, earlier []linkEnd) {
-	isFree := func(near, far portID) bool { return cmp.Or(links[near].far, far) == far }
-	isReal := func(id portID) bool { return nodes.reported(id) != nil || findEnd(earlier, id) != nil }
+func addExpected(links map[portid.ID]link, baseline *snapshot.Snapshot, nodes nodeIndex, earlier []linkEnd) {
+	isFree := func(near, far portid.ID) bool { return cmp.Or(links[near].far, far) == far }
+	isReal := func(id portid.ID) bool { return nodes.reported(id) != nil || findEnd(earlier, id) != nil }
 	for p, q := range baseline.Links() {
-		if a, b := idOf(p), idOf(q); isFree(a, b) && isFree(b, a) && (isReal(a) || isReal(b)) {
+		if a, b := portid.Of(p), portid.Of(q); isFree(a, b) && isFree(b, a) && (isReal(a) || isReal(b)) {
 			links[a], links[b] = link{a, b, links[a].lastLinked}, link{b, a, links[b].lastLinked}
 		}
 	}
 }
 
 // findEnd returns the end at a port, or nil.
-func findEnd(ends []linkEnd, id portID) *linkEnd {
-	if i, found := slices.BinarySearchFunc(ends, id, func(e linkEnd, id portID) int { return e.near.compare(id) }); found {
+func findEnd(ends []linkEnd, id portid.ID) *linkEnd {
+	if i, found := slices.BinarySearchFunc(ends, id, func(e linkEnd, id portid.ID) int { return e.near.Compare(id) }); found {
 		return &ends[i]
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -30,9 +31,9 @@ func newDirectory(ends []linkEnd, s, baseline *snapshot.Snapshot, earlier direct
 	expected := sync.OnceValue(func() directory { return describeNodes(baseline) })
 	nodes := make(directory, len(current))
 	for i := range ends {
-		for _, id := range [...]portID{ends[i].near, ends[i].far} {
-			guid := id.node
-			if _, done := nodes[guid]; done || id == (portID{}) {
+		for _, id := range [...]portid.ID{ends[i].near, ends[i].far} {
+			guid := id.Node
+			if _, done := nodes[guid]; done || id == (portid.ID{}) {
 				continue
 			}
 			n := current[guid].or(earlier[guid])
@@ -70,11 +71,11 @@ func describeNodes(s *snapshot.Snapshot) directory {
 
 // labels returns the name of a link's near end, and all that is known of its far end.
 func (d directory) labels(l link) string {
-	name := ",name=" + quote(d[l.near.node].name)
-	if l.far == (portID{}) {
+	name := ",name=" + quote(d[l.near.Node].name)
+	if l.far == (portid.ID{}) {
 		return name
 	}
-	return name + l.far.labels("peer_") + ",peer_name=" + quote(d[l.far.node].name)
+	return name + idLabels(l.far, "peer_") + ",peer_name=" + quote(d[l.far.Node].name)
 }
 
 // info returns the labels of each node.

@@ -86,10 +86,10 @@ type portSet struct {
 var (
 	fullSet = portSet{fullFamilies, pm.AllCounters(), math.MaxInt,
 		func(fabricLabel string, l link, nodes directory) string {
-			return fabricLabel + l.near.labels("") + nodes.labels(l)
+			return fabricLabel + idLabels(l.near, "") + nodes.labels(l)
 		}}
 	leanSet = portSet{[]family[linkEnd]{xmitBytes, xmitWait}, slices.Concat(talliedCounters[:], []pm.Counter{pm.XmitBytes, pm.XmitWait}), maxLeanSaturated,
-		func(fabricLabel string, l link, _ directory) string { return fabricLabel + l.near.labels("") }}
+		func(fabricLabel string, l link, _ directory) string { return fabricLabel + idLabels(l.near, "") }}
 )
 
 // write streams the series of links and ports.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp0"
@@ -193,8 +194,8 @@ func (s *sweep) fill(from, baseline *snapshot.Snapshot, last *sweep, now time.Ti
 	}
 	for i := range s.cables {
 		c := &s.cables[i]
-		c.labels = fabricLabel + c.near.labels("")
-		host := cmp.Or(s.nodes[c.far.node].host, s.nodes[c.near.node].host)
+		c.labels = fabricLabel + idLabels(c.near, "")
+		host := cmp.Or(s.nodes[c.far.Node].host, s.nodes[c.near.Node].host)
 		s.cableInfo = append(s.cableInfo, c.labels+s.nodes.labels(c.link)+",host="+quote(host))
 	}
 	s.nodeInfo = s.nodes.info(fabricLabel)
@@ -211,7 +212,7 @@ func (s *sweep) sortGaps() {
 		case snapshot.ItemNeighbour, snapshot.ItemDescription, snapshot.ItemSwitchInfo, snapshot.ItemPortInfo, snapshot.ItemMellanox:
 			s.topologyGaps = append(s.topologyGaps, gap)
 		case snapshot.ItemCounters:
-			if findEnd(s.ends, idOf(gap.Port)) != nil {
+			if findEnd(s.ends, portid.Of(gap.Port)) != nil {
 				s.counterGaps = append(s.counterGaps, gap)
 			}
 		default: // no series depends on it, but for a silent manager, whose sm_master is 0

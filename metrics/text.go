@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/madstack/madstack/internal/portid"
 )
 
 // A family is a metric with at most one sample for each T.
@@ -47,8 +49,8 @@ func writeSample(out *bufio.Writer, name, labels string, value uint64) error {
 }
 
 // labels returns the labels of a port, each after a comma and prefix.
-func (id portID) labels(prefix string) string {
-	return fmt.Sprintf(`,%sguid="%v",%[1]sport="%[3]d"`, prefix, id.node, id.number)
+func idLabels(id portid.ID, prefix string) string {
+	return fmt.Sprintf(`,%sguid="%v",%[1]sport="%[3]d"`, prefix, id.Node, id.Number)
 }
 
 var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -24,7 +25,7 @@ func TestHistoryIsBounded(t *testing.T) {
 	} {
 		// The frames share their rates, which trim does not know, so that the test is small.
 		var h history
-		f, other := frame{ports: make([]portID, c.ports), rates: make([]rates, c.ports)}, make([]portID, c.ports)
+		f, other := frame{ports: make([]portid.ID, c.ports), rates: make([]rates, c.ports)}, make([]portid.ID, c.ports)
 		for i := range 2 * maxFrames {
 			if f.time = time.Unix(int64(i), 0); c.churn {
 				f.ports, other = other, f.ports

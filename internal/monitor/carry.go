@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -36,7 +37,7 @@ func samePeer(p, twin *snapshot.Port) bool {
 	if p.Peer == nil || twin.Peer == nil {
 		return p.Peer == twin.Peer
 	}
-	return idOf(p.Peer) == idOf(twin.Peer)
+	return portid.Of(p.Peer) == portid.Of(twin.Peer)
 }
 
 var partOfItem = map[snapshot.Item]snapshot.Parts{

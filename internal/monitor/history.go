@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/internal/traffic"
-	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/qp1/pm"
 )
 
@@ -29,18 +29,6 @@ type Sample struct {
 	Wait, Errors float64
 }
 
-// A portID names a port in every snapshot of a fabric.
-type portID struct {
-	node   mad.GUID
-	number uint8
-}
-
-func idOf(p *snapshot.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
-
-func (id portID) compare(other portID) int {
-	return cmp.Or(cmp.Compare(id.node, other.node), cmp.Compare(id.number, other.number))
-}
-
 // rates is a Sample in less room.
 type rates struct{ gbps, wait, errors float32 }
 
@@ -52,8 +40,8 @@ var (
 // A frame has the rates of one sweep. It never changes, so states share it.
 type frame struct {
 	time  time.Time
-	ports []portID // sorted, and shared with the frame before unless a port is new
-	rates []rates  // by index in ports; nil if the sweep failed
+	ports []portid.ID // sorted, and shared with the frame before unless a port is new
+	rates []rates     // by index in ports; nil if the sweep failed
 }
 
 // A history has the oldest frame first.
@@ -70,11 +58,11 @@ func (h history) add(s *snapshot.Snapshot) history {
 		f.ports = h[len(h)-1].ports
 	}
 	if !f.fill(ports) {
-		f.ports = make([]portID, len(ports))
+		f.ports = make([]portid.ID, len(ports))
 		for i, p := range ports {
-			f.ports[i] = idOf(p)
+			f.ports[i] = portid.Of(p)
 		}
-		slices.SortFunc(f.ports, portID.compare)
+		slices.SortFunc(f.ports, portid.ID.Compare)
 		f.fill(ports)
 	}
 	return slices.Concat(h, history{f}).trim()
@@ -92,7 +80,7 @@ func (h history) addGap(at time.Time) history {
 func (f *frame) fill(ports []*snapshot.Port) bool {
 	f.rates = slices.Repeat([]rates{unknownRates}, len(f.ports))
 	for _, p := range ports {
-		i, found := slices.BinarySearchFunc(f.ports, idOf(p), portID.compare)
+		i, found := slices.BinarySearchFunc(f.ports, portid.Of(p), portid.ID.Compare)
 		if !found {
 			return false
 		}
@@ -132,7 +120,7 @@ func (h history) trim() history {
 	for i, f := range slices.Backward(h) {
 		bytes += len(f.rates) * int(unsafe.Sizeof(rates{}))
 		if i == len(h)-1 || &f.ports[0] != &h[i+1].ports[0] {
-			bytes += len(f.ports) * int(unsafe.Sizeof(portID{}))
+			bytes += len(f.ports) * int(unsafe.Sizeof(portid.ID{}))
 		}
 		if bytes > maxHistoryBytes || len(h)-i > maxFrames {
 			return slices.Clone(h[i+1:]) // a subslice would hold on to the others
@@ -141,10 +129,10 @@ func (h history) trim() history {
 	return h
 }
 
-func (h history) of(id portID) (samples []Sample) {
+func (h history) of(id portid.ID) (samples []Sample) {
 	for _, f := range h {
 		r := unknownRates
-		if i, found := slices.BinarySearchFunc(f.ports, id, portID.compare); found && f.rates != nil {
+		if i, found := slices.BinarySearchFunc(f.ports, id, portid.ID.Compare); found && f.rates != nil {
 			r = f.rates[i]
 		} else if samples == nil {
 			continue

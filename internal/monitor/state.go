@@ -5,6 +5,7 @@ import (
 
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 )
 
 // A State is all that is known of a fabric at one moment. Nothing that it refers to ever changes.
@@ -58,4 +59,4 @@ func Still(s *snapshot.Snapshot, report analysis.Report) *State {
 
 // Traffic returns what a port has sent, the oldest sample first, from its first known one on.
 // The port may belong to any snapshot of the fabric. What it received is what its peer sent.
-func (s *State) Traffic(p *snapshot.Port) []Sample { return s.history.of(idOf(p)) }
+func (s *State) Traffic(p *snapshot.Port) []Sample { return s.history.of(portid.Of(p)) }

@@ -10,6 +10,7 @@ import (
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -101,16 +102,16 @@ var unlikeChanges = map[analysis.Problem]snapshot.Parts{
 func newFaults(before, after analysis.Report, had snapshot.Parts, now time.Time) (events []Event) {
 	type key struct {
 		analysis.Problem
-		portID
+		port portid.ID
 	}
 	old := map[key]bool{}
 	for _, f := range before.Findings {
 		if f.Port != nil {
-			old[key{f.Problem, idOf(f.Port)}] = true
+			old[key{f.Problem, portid.Of(f.Port)}] = true
 		}
 	}
 	for _, f := range after.Findings {
-		if needs, told := unlikeChanges[f.Problem]; told && had.Has(needs) && f.Port != nil && !old[key{f.Problem, idOf(f.Port)}] {
+		if needs, told := unlikeChanges[f.Problem]; told && had.Has(needs) && f.Port != nil && !old[key{f.Problem, portid.Of(f.Port)}] {
 			events = append(events, Event{
 				Time: now, Kind: Kind(f.Problem), Severity: f.Severity,
 				Port: placeOf(f.Port), Peer: placeOf(f.Peer), Hosts: hosts.Fold(f.Hosts), Detail: f.Detail,
