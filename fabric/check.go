@@ -68,13 +68,9 @@ func (s *Survey) Check(ctx context.Context, smp *qp0.Client, counters *pm.Client
 		err = collect.Managers(ctx, smp, found, collect.Config{Window: config.Window})
 	}
 	if err == nil {
-		err = readErrors(ctx, counters, found, config)
+		err = collect.Counters(ctx, counters, found, collect.Config{Parts: snapshot.Errors, Interval: config.Interval, Window: config.Window})
 	}
 	return s.judge(found, config.Against), err
-}
-
-func readErrors(ctx context.Context, client *pm.Client, s *snapshot.Snapshot, config CheckConfig) error {
-	return collect.Counters(ctx, client, s, collect.Config{Parts: snapshot.Errors, Interval: config.Interval, Window: config.Window})
 }
 
 // snapshotToCheck returns a new snapshot of the survey, so that several checks can run at once.

@@ -62,21 +62,6 @@ func Discover(ctx context.Context, client *qp0.Client, config DiscoverConfig) (*
 	if err != nil {
 		return nil, err
 	}
-	return newSurvey(found, keys)
-}
-
-// FromSA builds the topology from the SA's tables, for a port that has no QP0,
-// such as a virtual function. It is what the subnet manager last saw, less what
-// partitions hide from this port, and shows FDR10 as QDR.
-func FromSA(ctx context.Context, client *sa.Client) (*Topology, error) {
-	found, err := collect.CablingFromSA(ctx, client, collect.Config{})
-	if err != nil {
-		return nil, err
-	}
-	return FromSnapshot(found)
-}
-
-func newSurvey(found *snapshot.Snapshot, keys collect.MKeys) (*Survey, error) {
 	topology, err := FromSnapshot(found)
 	if err != nil {
 		return nil, err
@@ -93,6 +78,17 @@ func newSurvey(found *snapshot.Snapshot, keys collect.MKeys) (*Survey, error) {
 		s.Gaps = append(s.Gaps, Gap{s.portOf(gap.Port), err})
 	}
 	return s, nil
+}
+
+// FromSA builds the topology from the SA's tables, for a port that has no QP0,
+// such as a virtual function. It is what the subnet manager last saw, less what
+// partitions hide from this port, and shows FDR10 as QDR.
+func FromSA(ctx context.Context, client *sa.Client) (*Topology, error) {
+	found, err := collect.CablingFromSA(ctx, client, collect.Config{})
+	if err != nil {
+		return nil, err
+	}
+	return FromSnapshot(found)
 }
 
 // twin returns the snapshot's port for p, or nil if p was not surveyed.

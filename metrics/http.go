@@ -45,11 +45,6 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.last.Load().serve(w, r, e.scrapes, e.config.Fabric, NewCollector(e.service))
 }
 
-// NewSnapshotHandler is [ExporterConfig.SnapshotHandler] with only Fabric set.
-func NewSnapshotHandler(s *snapshot.Snapshot, fabricName string) http.Handler {
-	return ExporterConfig{Fabric: fabricName}.SnapshotHandler(s)
-}
-
 // SnapshotHandler returns a handler that answers each scrape as an [Exporter] would if s were its last sweep,
 // less the series of the SA and of MAD traffic. It uses Lean, Against, Plan, Policy and Fabric, which is by default
 // the GUID of the port from which s was read. The handler only reads s, which must not change.

@@ -53,7 +53,7 @@ func TestALinkThatBothEndsHoldBackIsNotSlow(t *testing.T) {
 		end.Info.LinkWidthEnabled, end.Info.LinkWidthActive = wire.Width1x, wire.Width1x
 		end.Interpret()
 	}
-	p, pinned := scrape(t, metrics.NewSnapshotHandler(s, "")), "name="+s.Origin.Node.Name()
+	p, pinned := scrape(t, metrics.ExporterConfig{}.SnapshotHandler(s)), "name="+s.Origin.Node.Name()
 	p.want(t, 0, "link_slow", pinned)
 	p.want(t, 12.5e9, "link_rate_bytes_per_second", pinned)
 	p.want(t, 50e9, "link_supported_rate_bytes_per_second", pinned)
@@ -67,7 +67,7 @@ func TestASnapshotIsServedAsTheFabricWas(t *testing.T) {
 		service := subnet.Client("")
 		live, s := sweep(t, newExporter(t, service)), readAll(t, service)
 		time.Sleep(time.Minute)
-		saved := scrape(t, metrics.NewSnapshotHandler(s, "test"))
+		saved := scrape(t, metrics.ExporterConfig{Fabric: "test"}.SnapshotHandler(s))
 		saved.want(t, 60, "sweep_age_seconds")
 		saved.want(t, 17, "port_symbol_errors_total", "name=gpu01 mlx5_0")
 		saved.want(t, 17, "cable_errors_total", saved.cableTo(t, "gpu01 mlx5_0")...)

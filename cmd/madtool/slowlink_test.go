@@ -37,7 +37,7 @@ func TestCheckDrawingAndMetricsAgreeOnAPinnedLink(t *testing.T) {
 			check.run(t.Context(), "--from "+path+" check")
 			drawing.want(t.Context(), t, "--from "+path+" discover -o dot", cli.ExitOK, "")
 			page := httptest.NewRecorder()
-			metrics.NewSnapshotHandler(s, "").ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+			metrics.ExporterConfig{}.SnapshotHandler(s).ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 			says := map[string]bool{
 				"check":       !strings.Contains(check.stdout.String(), "healthy"),
 				"the drawing": strings.Contains(drawing.stdout.String(), "dashed"),

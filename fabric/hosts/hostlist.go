@@ -8,12 +8,11 @@ import (
 	"unicode"
 )
 
-// MaxNames is the most names that one hostlist may stand for.
-const MaxNames = 1_000_000
-
 const (
+	// maxNames is the most names that one hostlist may stand for.
+	maxNames = 1_000_000
 	// maxExpandedBytes keeps a long prefix from being copied a million times.
-	maxExpandedBytes = 256 * MaxNames
+	maxExpandedBytes = 256 * maxNames
 	// maxDigits is the length of the longest number that is counted. It fits in 63 bits.
 	maxDigits = 18
 )
@@ -26,7 +25,7 @@ var (
 
 // Expand returns the names of a Slurm hostlist such as "gpu[01-08,12],r[1-2]n[01-18]",
 // in order and with any repeats. Commas or spaces separate names, and leading zeros fix
-// the width of a range. A list of more than [MaxNames] is refused before any is made.
+// the width of a range. A list of more than a million names is refused before any is made.
 //
 // The error wraps [ErrMalformed] or [ErrTooLarge].
 func Expand(list string) ([]string, error) {
@@ -35,15 +34,15 @@ func Expand(list string) ([]string, error) {
 
 func expand(terms []string) ([]string, error) {
 	var count, size uint64
-	patterns := make([]pattern, 0, min(len(terms), MaxNames))
+	patterns := make([]pattern, 0, min(len(terms), maxNames))
 	for _, term := range terms {
 		p, err := parsePattern(term)
 		if err != nil {
 			return nil, fmt.Errorf("%w %.80q: %w", ErrMalformed, term, err)
 		}
 		names, longest := p.measure()
-		if count += names; count > MaxNames {
-			return nil, fmt.Errorf("%w: the limit of %d names is passed at %.80q", ErrTooLarge, MaxNames, term)
+		if count += names; count > maxNames {
+			return nil, fmt.Errorf("%w: the limit of %d names is passed at %.80q", ErrTooLarge, maxNames, term)
 		}
 		if size += names * longest; size > maxExpandedBytes {
 			return nil, fmt.Errorf("%w: the limit of %d bytes of names is passed at %.80q", ErrTooLarge, maxExpandedBytes, term)
@@ -135,10 +134,10 @@ func (p pattern) measure() (names, longest uint64) {
 		var numbers uint64
 		digits := 0
 		for _, span := range s.spans {
-			numbers = min(numbers+span.last-span.first+1, MaxNames+1)
+			numbers = min(numbers+span.last-span.first+1, maxNames+1)
 			digits = max(digits, span.width, len(strconv.FormatUint(span.last, 10)))
 		}
-		names = min(names*max(numbers, 1), MaxNames+1)
+		names = min(names*max(numbers, 1), maxNames+1)
 		longest += uint64(len(s.text) + digits)
 	}
 	return names, longest
