@@ -63,33 +63,18 @@ func compareSaquery(b *testing.B, s *lab.Subnet, work string, query ...string) {
 	}, seconds, megabytes)
 }
 
-func compareTimes(b *testing.B, s *lab.Subnet, work string, peer []string, ours ...string) {
-	compare(work, func() sample {
-		result, _ := timed(b, s.StockCommand(peer[0], peer[1:]...))
-		return result
-	}, func() sample {
-		result, _ := timed(b, madtool(b, s, ours...))
-		return result
-	}, seconds)
-}
-
 func BenchmarkLargeFabric(b *testing.B) {
 	net, name := largeFabric(b)
 	s := lab.StartIbsim(b, net)
 	s.StartOpenSM()
 	compareSaquery(b, s, "`saquery PIR` on "+name, "PIR")
-	compareTimes(b, s, "`check` on "+name+" (`ibqueryerrors --skip-sl`)", []string{"ibqueryerrors", "--skip-sl"}, "check", "--fail-on", "error")
+	compareSweeps(b, s, name)
 }
 
 func BenchmarkAllPaths(b *testing.B) {
 	s := lab.StartIbsim(b, lab.FatTree(b, 18, 4))
 	s.StartOpenSM()
 	compareSaquery(b, s, "`saquery -p` on fattree 18 4", "-p")
-}
-
-func BenchmarkDiscover(b *testing.B) {
-	s := lab.StartIbsim(b, lab.FatTree(b, 36, 32))
-	compareTimes(b, s, "`discover` on fattree 36 32, no SM (ibnetdiscover)", []string{"ibnetdiscover"}, "discover", "-o", "topo")
 }
 
 func BenchmarkBringUp(b *testing.B) {
