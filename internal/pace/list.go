@@ -1,7 +1,10 @@
 package pace
 
 // A list holds requests in order, linked through themselves.
-type list[T any] struct{ front, back *Request[T] }
+type list[T any] struct {
+	front, back *Request[T]
+	len         int
+}
 
 func (l *list[T]) empty() bool { return l.front == nil }
 
@@ -13,6 +16,7 @@ func (l *list[T]) push(r *Request[T]) {
 		l.back.next = r
 	}
 	l.back = r
+	l.len++
 }
 
 func (l *list[T]) remove(r *Request[T]) {
@@ -26,6 +30,7 @@ func (l *list[T]) remove(r *Request[T]) {
 	} else {
 		r.next.prev = r.prev
 	}
+	l.len--
 }
 
 func (l *list[T]) pop() *Request[T] {

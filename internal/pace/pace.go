@@ -154,7 +154,7 @@ func (p *Policy[T]) take() *Request[T] {
 		if p.probes.empty() || p.inWindow >= p.perNode() {
 			return nil
 		}
-		return p.probes.pop()
+		return p.takeProbe()
 	}
 	for p.turns.Len() > 0 {
 		n := p.turns.Pop()
@@ -170,6 +170,19 @@ func (p *Policy[T]) take() *Request[T] {
 		}
 	}
 	return nil
+}
+
+// takeProbe uses the two ends of a long queue in turn. Neighbours in it often lead to the
+// same node, where one would wait for the other. A short queue keeps its order, so that
+// the first hops of a sweep leave by the lowest ports, as the routes in a snapshot do.
+func (p *Policy[T]) takeProbe() *Request[T] {
+	const long = 64
+	r := p.probes.front
+	if p.probes.len > long && p.latest%2 == 0 {
+		r = p.probes.back
+	}
+	p.probes.remove(r)
+	return r
 }
 
 // perNode is 1 for agents so slow that a request would time out behind another.

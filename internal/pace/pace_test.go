@@ -273,3 +273,19 @@ func TestARequestAllocatesNothing(t *testing.T) {
 		t.Errorf("%v allocations", allocs)
 	}
 }
+
+func TestProbesThatFlyTogetherComeFromFarApart(t *testing.T) {
+	const nodes, cables = 50, 10
+	policy, now := pace.New[int](smpLimits), time.Unix(0, 0)
+	for i := range nodes * cables {
+		policy.Add(&pace.Request[int]{Value: i / cables}, pace.Destination{Probe: true})
+	}
+	for policy.Queued() > 64 {
+		first, second := policy.Next(now), policy.Next(now)
+		if first.Value == second.Value {
+			t.Fatalf("two probes wait for node %d", first.Value)
+		}
+		policy.Done(first, pace.Answered, now)
+		policy.Done(second, pace.Answered, now)
+	}
+}
