@@ -14,6 +14,8 @@ const (
 	worthGathering = 4
 	// trialEvery is how many reads go by before waiting is tried again.
 	trialEvery = 50
+	// maxBackoff is how often that pause doubles while the trials gather nothing.
+	maxBackoff = 3
 	maxCredit  = 16
 )
 
@@ -24,6 +26,7 @@ type pacer struct {
 	gathering bool
 	credit    int // earned by waits that paid, and spent by those that did not
 	reads     int // since it last gathered
+	backoff   int // failed trials in a row
 }
 
 func (p *pacer) wait() {
@@ -38,9 +41,11 @@ func (p *pacer) wait() {
 func (p *pacer) note(packets int) {
 	switch p.reads++; {
 	case p.gathering && packets >= worthGathering:
-		p.credit, p.reads = min(p.credit+1, maxCredit), 0
+		p.credit, p.reads, p.backoff = min(p.credit+1, maxCredit), 0, 0
+	case p.gathering && p.credit > 0:
+		p.credit, p.reads = p.credit-1, 0
 	case p.gathering:
-		p.credit, p.reads = max(p.credit-1, 0), 0
+		p.backoff, p.reads = min(p.backoff+1, maxBackoff), 0
 	}
-	p.gathering = packets < BatchSize/2 && (p.credit > 0 || p.reads >= trialEvery)
+	p.gathering = packets < BatchSize/2 && (p.credit > 0 || p.reads >= trialEvery<<p.backoff)
 }

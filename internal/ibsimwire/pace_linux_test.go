@@ -16,7 +16,7 @@ func waits(p *pacer, reads, packets int) (n int) {
 func TestPacerWaitsOnlyWhereItPays(t *testing.T) {
 	const reads = 100 * trialEvery
 	for name, test := range map[string]struct{ packets, least, most int }{
-		"single packets meet only the trials": {1, 1, reads / trialEvery},
+		"single packets meet only the trials": {1, 1, reads/(trialEvery<<maxBackoff) + maxBackoff},
 		"a steady stream gathers":             {worthGathering, reads - trialEvery, reads},
 		"a backlog never waits":               {BatchSize, 0, 0},
 	} {
