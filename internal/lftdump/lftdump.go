@@ -2,6 +2,7 @@
 package lftdump
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +27,7 @@ var limits = textfile.Limits{File: 32 << 30, Line: 4096}
 // match. After an error, s is as it was.
 func Read(r io.Reader, name string, s *snapshot.Snapshot) (warnings []string, err error) {
 	d := &reader{fabric: newFabric(s), tables: map[*snapshot.Node]*snapshot.Table{}}
-	line, err := textfile.Lines(r, limits, d.readLine)
+	line, err := textfile.BorrowLines(r, limits, d.readLine)
 	if err == nil {
 		line, err = d.finish()
 	}
@@ -92,16 +93,16 @@ func (d *reader) warn(kind warningKind, line int, format string, args ...any) {
 	}
 }
 
-func (d *reader) readLine(number int, text string) error {
+func (d *reader) readLine(number int, text []byte) error {
 	d.line = number
-	isRow := strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X")
+	isRow := bytes.HasPrefix(text, []byte("0x")) || bytes.HasPrefix(text, []byte("0X"))
 	switch {
 	case isRow && d.open != nil:
 		return d.readRow(text)
-	case text == "" || text[0] == '#':
+	case len(text) == 0 || text[0] == '#':
 		return nil
 	}
-	words := strings.Join(strings.Fields(text), " ")
+	words := strings.Join(strings.Fields(string(text)), " ")
 	switch {
 	case strings.HasPrefix(words, "Multicast mlids"):
 		return fmt.Errorf("%w: this is a multicast table; dump them without -M", ErrMalformed)

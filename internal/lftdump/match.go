@@ -48,15 +48,15 @@ func (d *reader) findSwitch(guid mad.GUID, lid int) (*snapshot.Node, error) {
 }
 
 // checkOwner holds what a row says about the owner of its LID against the topology.
-func (d *reader) checkOwner(lid mad.LID, text string) error {
+func (d *reader) checkOwner(lid mad.LID, text []byte) error {
 	for len(d.checked) <= int(lid) {
 		d.checked = append(d.checked, "")
 	}
-	if d.checked[lid] == text {
+	if d.checked[lid] == string(text) {
 		return nil
 	}
-	d.checked[lid] = text
-	_, digits, _ := strings.Cut(text, "portguid 0x")
+	d.checked[lid] = string(text)
+	_, digits, _ := strings.Cut(d.checked[lid], "portguid 0x")
 	guid, err := strconv.ParseUint(digits[:min(16, len(digits))], 16, 64)
 	if err != nil {
 		return nil //nolint:nilerr // Rows need not name an owner.

@@ -1,7 +1,9 @@
 package lftdump
 
 import (
+	"bytes"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -57,21 +59,19 @@ func (d *reader) openSection(text string) error {
 }
 
 // readRow reads "0x0001 002", and what follows it about the LID's owner.
-func (d *reader) readRow(text string) error {
+func (d *reader) readRow(text []byte) error {
 	s := d.open
-	lidText, rest := cutWord(text)
-	portText, owner := cutWord(rest)
-	lid, lidErr := strconv.ParseUint(lidText[len("0x"):], 16, 16)
-	port, portErr := strconv.ParseUint(portText, 10, 8)
+	lid, rest := cutNumber(text[len("0x"):], 16, math.MaxUint16)
+	port, owner := cutNumber(rest, 10, math.MaxUint8)
 	switch {
-	case lidErr != nil || portErr != nil:
+	case lid < 0 || port < 0:
 		return fmt.Errorf("%w: want a LID in hex and a port from 0 to 255, got %.60q", ErrMalformed, text)
 	case mad.LID(lid) > s.top:
 		return fmt.Errorf("%w: LID %d is in a table that ends at %d", ErrMalformed, lid, s.top)
-	case int(lid) < len(s.ports):
+	case lid < len(s.ports):
 		return fmt.Errorf("%w: LID %d comes after LID %d", ErrMalformed, lid, len(s.ports)-1)
 	}
-	for len(s.ports) < int(lid) {
+	for len(s.ports) < lid {
 		s.ports = append(s.ports, snapshot.NoRoute)
 	}
 	s.ports = append(s.ports, uint8(port))
@@ -79,13 +79,34 @@ func (d *reader) readRow(text string) error {
 	return d.checkOwner(mad.LID(lid), owner)
 }
 
-func cutWord(text string) (word, rest string) {
-	isSpace := func(i int) bool { return text[i] == ' ' || text[i] == '\t' || text[i] >= 0x80 } // as a no-break space is
+// cutNumber returns the first word as a number, or -1 if it is none up to most, and the words after it.
+// A dump has millions of them, for which strconv is too slow.
+func cutNumber(text []byte, base, most int) (number int, rest []byte) {
+	isSpace := func(c byte) bool { return c == ' ' || c == '\t' || c >= 0x80 } // as a no-break space is
 	end := 0
-	for end < len(text) && !isSpace(end) {
-		end++
+	for ; end < len(text) && !isSpace(text[end]); end++ {
+		digit := digitOf(text[end])
+		if number = number*base + digit; digit >= base || number > most {
+			return -1, nil
+		}
 	}
-	return text[:end], strings.TrimSpace(text[end:])
+	if end == 0 {
+		return -1, nil
+	}
+	return number, bytes.TrimSpace(text[end:])
+}
+
+// digitOf returns the value of a hexadecimal digit, or 16.
+func digitOf(c byte) int {
+	switch {
+	case '0' <= c && c <= '9':
+		return int(c - '0')
+	case 'a' <= c && c <= 'f':
+		return int(c-'a') + 10
+	case 'A' <= c && c <= 'F':
+		return int(c-'A') + 10
+	}
+	return 16
 }
 
 func (d *reader) closeSection(text string) error {

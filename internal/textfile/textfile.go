@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"math"
 	"regexp"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -40,9 +39,14 @@ var terminalCodes = regexp.MustCompile(`^(\x1b\[[0-?]*[ -/]*[@-~])+|(\x1b\[[0-?]
 // It stops at the first error, and returns it with the number of the line at
 // fault, or 0 if the file as a whole is.
 func Lines(r io.Reader, limits Limits, each func(number int, text string) error) (int, error) {
+	return BorrowLines(r, limits, func(number int, line []byte) error { return each(number, string(line)) })
+}
+
+// BorrowLines is [Lines] for a file of millions of lines. It allocates none of them: each only borrows its line.
+func BorrowLines(r io.Reader, limits Limits, each func(number int, line []byte) error) (int, error) {
 	lines := NewReader(r, limits)
 	for lines.scan() {
-		if err := each(lines.number, strings.TrimSpace(lines.text())); err != nil {
+		if err := each(lines.number, bytes.TrimSpace(lines.line())); err != nil {
 			return lines.number, err
 		}
 	}
@@ -65,7 +69,7 @@ func NewReader(r io.Reader, limits Limits) *Reader {
 	if knownSize(r) > limits.File {
 		source.err = tooLarge
 	}
-	scanner := bufio.NewScanner(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	scanner := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(source, 64<<10), unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(nil, math.MaxInt) // splitLine enforces the limit
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if source.err != nil {
@@ -83,7 +87,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 			_, err := r.Err()
 			return 0, cmp.Or(err, io.EOF)
 		}
-		r.rest = strings.TrimRight(r.text(), " ") + "\n"
+		r.rest = string(bytes.TrimRight(r.line(), " ")) + "\n"
 	}
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
@@ -109,20 +113,41 @@ func (r *Reader) scan() bool {
 	return true
 }
 
-func (r *Reader) text() string {
-	text := strings.TrimLeft(r.scanner.Text(), "\ufeff")
-	if strings.Contains(text, "\x1b") {
-		text = terminalCodes.ReplaceAllString(text, "")
+func (r *Reader) line() []byte {
+	const byteOrderMark = "\ufeff"
+	line := r.scanner.Bytes()
+	for bytes.HasPrefix(line, []byte(byteOrderMark)) {
+		line = line[len(byteOrderMark):]
 	}
-	return text
+	if bytes.IndexByte(line, '\x1b') >= 0 {
+		line = terminalCodes.ReplaceAll(line, nil)
+	}
+	return line
+}
+
+// lineLength returns the bytes before the first LF or CR. It looks a short way
+// ahead at a time, as a file may have millions of the one and none of the other.
+func lineLength(data []byte) int {
+	const ahead = 256
+	for start := 0; start < len(data); start += ahead {
+		part := data[start:min(start+ahead, len(data))]
+		lf := bytes.IndexByte(part, '\n')
+		if lf >= 0 {
+			part = part[:lf]
+		}
+		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
+			return start + cr
+		}
+		if lf >= 0 {
+			return start + lf
+		}
+	}
+	return len(data)
 }
 
 // splitLine ends a line at LF, CRLF or a lone CR.
 func splitLine(data []byte, atEOF bool, limit int) (advance int, line []byte, err error) {
-	end := 0
-	for end < len(data) && data[end] != '\n' && data[end] != '\r' {
-		end++
-	}
+	end := lineLength(data)
 	line, rest := data[:end], data[end:]
 	switch {
 	case bytes.IndexByte(line, 0) >= 0:
