@@ -92,7 +92,10 @@ func (a *Audit) MaxPortPairs() (most int) {
 // The routes to one LID form a tree, which it walks once, so its time grows with the
 // entries of the tables and not with the pairs.
 func AuditRoutes(s *snapshot.Snapshot, config AuditConfig) *Audit {
-	a := newAuditor(s, config)
+	return newAuditor(newRouteGraph(s, config)).run(config.Bandwidth)
+}
+
+func (a *auditor) run(bandwidth bool) *Audit {
 	for dest := range a.ends {
 		a.auditEnd(dest)
 	}
@@ -104,7 +107,7 @@ func AuditRoutes(s *snapshot.Snapshot, config AuditConfig) *Audit {
 			a.audit.Loads = append(a.audit.Loads, PortLoad{Port: c.port, Pairs: c.pairs, Destinations: c.destinations})
 		}
 	}
-	if config.Bandwidth && a.audit.Unread == 0 {
+	if bandwidth && a.audit.Unread == 0 {
 		a.audit.BandwidthShare = a.bandwidthShare()
 	}
 	a.listUnexamined()
@@ -129,8 +132,7 @@ type verdict struct {
 	faults []*fault
 }
 
-func newAuditor(s *snapshot.Snapshot, config AuditConfig) *auditor {
-	g := newRouteGraph(s, config)
+func newAuditor(g *routeGraph) *auditor {
 	return &auditor{
 		routeGraph: g,
 		tree: routeTree{

@@ -16,12 +16,27 @@ func (c *checker) checkRoutes() {
 		c.report.Partial = true
 		return
 	}
-	audit := AuditRoutes(c.s, AuditConfig{})
-	// The rule for links reports an adapter whose own link is not Active.
-	audit.Faults = slices.DeleteFunc(audit.Faults, func(f RouteFault) bool { return f.why == stopEndNotActive })
+	audit := c.auditRoutes()
 	c.add(audit.Findings(c.layout)...)
 	c.report.Partial = audit.Unread > 0
 	c.report.Unexamined = append(c.report.Unexamined, audit.Unexamined...)
+}
+
+// auditRoutes returns the last report's audit if that still holds, and otherwise a new one.
+func (c *checker) auditRoutes() *Audit {
+	g := newRouteGraph(c.s, AuditConfig{})
+	digest := g.digest()
+	if last := c.config.Last; last != nil && last.sound != nil && last.sound.digest == digest {
+		c.report.sound = last.sound
+		return &last.sound.audit
+	}
+	audit := newAuditor(g).run(false)
+	// The rule for links reports an adapter whose own link is not Active.
+	audit.Faults = slices.DeleteFunc(audit.Faults, func(f RouteFault) bool { return f.why == stopEndNotActive })
+	if len(audit.Faults)+len(audit.CreditLoops) == 0 {
+		c.report.sound = &soundRoutes{digest, Audit{Unread: audit.Unread, Unexamined: audit.Unexamined}}
+	}
+	return audit
 }
 
 // Findings returns one finding for each fault and credit loop. The layout is that of the audited snapshot.

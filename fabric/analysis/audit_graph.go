@@ -27,6 +27,13 @@ type routeSwitch struct {
 	node  *snapshot.Node
 	table *snapshot.Table
 	first int32 // the channel of port 0
+	ports int32
+}
+
+// exit returns the channel by which a switch sends a LID. It is port 0's if the entry leads nowhere.
+func (sw *routeSwitch) exit(lid mad.LID) (int32, stop) {
+	number, why := lookUp(sw.table, lid, int(sw.ports))
+	return sw.first + int32(number), why
 }
 
 // A channel is the sending side of a switch's port.
@@ -70,7 +77,7 @@ func newRouteGraph(s *snapshot.Snapshot, config AuditConfig) *routeGraph {
 		if !n.IsSwitch() {
 			continue
 		}
-		sw := routeSwitch{node: n, first: int32(channels)}
+		sw := routeSwitch{node: n, first: int32(channels), ports: int32(len(n.Ports))}
 		if config.Tables == nil {
 			sw.table = n.Forwarding
 		} else if n.Index < len(config.Tables) {
@@ -190,9 +197,7 @@ func (g *routeGraph) senders(origin, dest int) int {
 
 // step returns the channel by which a switch sends a LID of dest, and stopNone if that leads to another switch.
 func (g *routeGraph) step(at int32, dest *snapshot.Port, lid mad.LID) (int32, stop) {
-	sw := &g.switches[at]
-	number, why := lookUp(sw.table, lid, len(sw.node.Ports))
-	out := sw.first + int32(number)
+	out, why := g.switches[at].exit(lid)
 	switch c := &g.channels[out]; {
 	case why != stopNone:
 		return out, why

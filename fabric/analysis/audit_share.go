@@ -54,13 +54,14 @@ func (a *auditor) appendRoute(channels []int32, source, dest routeEnd) ([]int32,
 	if from.start < 0 || a.origins[dest.origin].why != stopNone {
 		return channels, from.peer == dest.port && a.origins[dest.origin].why == stopNone
 	}
-	at := from.start
+	at, lid := from.start, dest.port.LID
 	for range a.audit.MaxHops {
-		out, why := a.step(at, dest.port, dest.port.LID)
-		if why != stopNone {
+		out, _ := a.switches[at].exit(lid)
+		if a.onward[out] < 0 {
+			_, why := a.step(at, dest.port, lid)
 			return channels, why == stopArrived
 		}
-		channels, at = append(channels, out), a.channels[out].next
+		channels, at = append(channels, out), a.onward[out]
 	}
 	return channels, false
 }

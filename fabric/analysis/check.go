@@ -24,6 +24,9 @@ type Config struct {
 	Cables bool
 	// Policy has the site's thresholds, and the findings that it accepts.
 	Policy Policy
+	// Last, if set, is an earlier report. It changes no verdict, but saves time: routes in which it found
+	// no fault are not audited again while the tables, links and LIDs are the same.
+	Last *Report
 }
 
 // A Report is the verdict on a snapshot.
@@ -41,6 +44,8 @@ type Report struct {
 	PartialCables bool
 	// Stale has the policy's acceptances that matched nothing, though the whole fabric was read.
 	Stale []Acceptance
+
+	sound *soundRoutes // nil unless the routes were audited, and have no fault
 }
 
 // Worst returns the severity of the gravest finding, or 0 if there is none.

@@ -38,6 +38,7 @@ func (d *differ) diffCounters() {
 	if !d.bothRead("counters", snapshot.Counters) {
 		return
 	}
+	var counted []*snapshot.Port
 	unread, unordered := 0, 0
 	for p := range d.after.Ports() {
 		switch old := d.ports[p]; {
@@ -49,8 +50,12 @@ func (d *differ) diffCounters() {
 		case !p.Counters.Time.After(old.Counters.Time):
 			unordered++
 		default:
-			d.Growth = append(d.Growth, growthBetween(old, p))
+			counted = append(counted, p)
 		}
+	}
+	d.Growth = slices.Grow(d.Growth, len(counted)) // each is large
+	for _, p := range counted {
+		d.Growth = append(d.Growth, growthBetween(d.ports[p], p))
 	}
 	d.leaveOutUnread("the counters", unread, "port")
 	if unordered > 0 {
