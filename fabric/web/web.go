@@ -95,11 +95,15 @@ func (h *Handler) Watch(ctx context.Context, read func(context.Context, snapshot
 		return err
 	}
 	h.follow(m.State)
-	m.Sweep(ctx, read)
+	sweep := func(ctx context.Context, parts snapshot.Parts) (*snapshot.Snapshot, error) {
+		h.dropOldView()
+		return read(ctx, parts)
+	}
+	m.Sweep(ctx, sweep)
 	if config.Ready != nil && ctx.Err() == nil {
 		config.Ready()
 	}
-	m.Run(ctx, read)
+	m.Run(ctx, sweep)
 	return m.Close()
 }
 
@@ -140,6 +144,15 @@ func (h *Handler) view() *view {
 		h.last = newView(state)
 	}
 	return h.last
+}
+
+// dropOldView frees the snapshot that was last looked at, if a newer one has come since.
+func (h *Handler) dropOldView() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.last != nil && h.last.state != h.source.Load().state() {
+		h.last = nil
+	}
 }
 
 func (h *Handler) answer(name string, query url.Values) (*answer, error) {

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/madstack/madstack/fabric/analysis"
+	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 )
@@ -73,4 +75,25 @@ func TestErrorsGetARowAnHour(t *testing.T) {
 	if len(line) != 3 {
 		t.Errorf("150 minutes of errors are %d rows, want 3", len(line))
 	}
+}
+
+func TestSweepsShareOnlyWhatIsTheSame(t *testing.T) {
+	withRig(t, Config{Check: analysis.Config{Routes: true}}, func(t *testing.T, r *rig) {
+		r.sweep()
+		before := r.sweep().Snapshot
+		time.Sleep(period)
+		state := r.monitor.Sweep(t.Context(), func(ctx context.Context, parts snapshot.Parts) (*snapshot.Snapshot, error) {
+			s, err := r.read(ctx, parts)
+			portOf(s, "leaf03", 0).Node.Forwarding.Ports[s.Origin.LID] = snapshot.NoRoute
+			portOf(s, "leaf03", 0).Info.PKeyViolations++
+			return s, err
+		})
+		for name, want := range map[string]bool{"leaf02": true, "leaf03": false} {
+			old, p := portOf(before, name, 0), portOf(state.Snapshot, name, 0)
+			if table, info := p.Node.Forwarding == old.Node.Forwarding, p.Info == old.Info; table != want || info != want {
+				t.Errorf("%s shares its table: %t, and its PortInfo: %t; want %t", name, table, info, want)
+			}
+		}
+		wantFaults(t, state, "unreachable leaf03")
+	})
 }

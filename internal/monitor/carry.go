@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 
@@ -82,6 +83,26 @@ func carry(s, last *snapshot.Snapshot) {
 		}
 	}
 	slices.SortStableFunc(s.Gaps, func(a, b snapshot.Gap) int { return a.Port.Compare(b.Port) })
+}
+
+// share has s use the tables and port attributes of last, which may be nil, where they are the same.
+// Several snapshots are kept at once, and so take little more room than one.
+func share(s, last *snapshot.Snapshot) {
+	if last == nil {
+		return
+	}
+	for p, old := range twins(s, last) {
+		if p.Info != nil && old.Info != nil && *p.Info == *old.Info {
+			p.Info = old.Info
+		}
+		if p.Number == 0 && sameTable(p.Node.Forwarding, old.Node.Forwarding) {
+			p.Node.Forwarding = old.Node.Forwarding
+		}
+	}
+}
+
+func sameTable(a, b *snapshot.Table) bool {
+	return a != nil && b != nil && bytes.Equal(a.Ports, b.Ports) && slices.Equal(a.Unread, b.Unread)
 }
 
 // setEarlier gives each port of s that has counters those that it had in last, which may be nil.

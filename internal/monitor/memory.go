@@ -18,15 +18,16 @@ type memory struct {
 	// known is the last sweep, with what that could not see as it was last seen.
 	// So a link that goes down behind a silent switch is told when the switch answers again.
 	known *snapshot.Snapshot
-	// changed is known as of its last change, counters aside.
-	changed  *snapshot.Snapshot
+	// changes counts how often known has changed, counters aside.
+	changes  int
 	timeline timeline
 }
 
 // observe adds what has changed in s to the timeline, and returns it.
 func (m *memory) observe(s *snapshot.Snapshot, now time.Time) []analysis.Change {
 	if m.known == nil {
-		m.known, m.changed = s, cablingOf(s)
+		m.known = s
+		m.changes++
 		return nil
 	}
 	diff := analysis.Diff(m.known, s)
@@ -37,7 +38,7 @@ func (m *memory) observe(s *snapshot.Snapshot, now time.Time) []analysis.Change 
 		m.known = withUnseen(s, before)
 	}
 	if diff.Changed() || len(m.known.Nodes) != len(before.Nodes) {
-		m.changed = cablingOf(m.known)
+		m.changes++
 	}
 	return diff.Changes
 }

@@ -170,6 +170,7 @@ func (m *Monitor) setErr(ctx context.Context, next *State, err error, now time.T
 // advance makes s the picture of next.
 func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 	last, fresh := next.Snapshot, s.Parts
+	share(s, last)
 	carry(s, last)
 	changes := m.memory.observe(s, now)
 	m.schedule.update(s, fresh, changes, now)
@@ -177,6 +178,7 @@ func (m *Monitor) advance(next *State, s *snapshot.Snapshot, now time.Time) {
 	next.RegistersRead = m.schedule.registers.read
 
 	check := m.config.Check
+	check.Last = &next.Report
 	if check.Against == nil && m.dir != nil {
 		m.dir.noticeBaseline(&m.memory, now)
 	}

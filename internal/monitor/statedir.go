@@ -79,7 +79,6 @@ func (d *stateDir) load(m *memory) (err error) {
 	if m.known, err = d.readSnapshot(lastFile, m); err != nil {
 		return err
 	}
-	m.changed, d.saved.changed = m.known, m.known
 	return d.readBaseline(m)
 }
 
@@ -174,8 +173,8 @@ func (d *stateDir) readBaseline(m *memory) error {
 	switch d.saved.baseline = s; {
 	case s != nil || info == nil:
 		m.baseline, d.baseline = s, info
-	case m.baseline == nil:
-		m.baseline, d.baseline = m.changed, nil
+	case m.baseline == nil && m.known != nil:
+		m.baseline, d.baseline = cablingOf(m.known), nil
 	default:
 		d.baseline = nil
 	}
@@ -255,11 +254,11 @@ func (d *stateDir) saveChanges(m *memory) error {
 		}
 		d.saved.timeline = m.timeline
 	}
-	if m.changed != d.saved.changed {
-		if err := snapshot.WriteFile(d.path(lastFile), m.changed); err != nil {
+	if m.changes != d.saved.changes {
+		if err := snapshot.WriteFile(d.path(lastFile), cablingOf(m.known)); err != nil {
 			return err
 		}
-		d.saved.changed = m.changed
+		d.saved.changes = m.changes
 	}
 	return nil
 }

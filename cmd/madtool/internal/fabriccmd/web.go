@@ -117,6 +117,7 @@ func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, serve
 			return nil
 		})
 	}
+	a.SpareMemory()
 	o.watch.Check, o.watch.Names, o.watch.Logger, o.watch.Ready = o.judge, t.Names, log, ready
 	a.NoteSimulated(snapshot.Forwarding | snapshot.Counters)
 	return server.Serve(ctx, handler, func(ctx context.Context) error {
