@@ -100,17 +100,35 @@ func openSM(_ *testing.B, s *lab.Subnet) (int, func()) {
 
 func ourSM(b *testing.B, s *lab.Subnet) (int, func()) {
 	cmd := madtool(b, s, "sm", "--sweep", "0")
+	_, stop := startServer(b, cmd)
+	return cmd.Process.Pid, stop
+}
+
+// startServer returns the line in which a server of madtool's says that it is ready.
+func startServer(b *testing.B, cmd *exec.Cmd) (ready string, stop func()) {
 	log, err := cmd.StderrPipe()
 	check(b, err)
 	check(b, cmd.Start())
-	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "ready"); {
+	lines := bufio.NewScanner(log)
+	for !strings.Contains(lines.Text(), "ready") {
 		if !lines.Scan() {
-			b.Fatal("madtool sm ended before it was ready")
+			b.Fatalf("%v ended before it was ready", cmd.Args)
 		}
 	}
-	return cmd.Process.Pid, func() {
+	return lines.Text(), func() {
 		check(b, cmd.Process.Signal(syscall.SIGTERM))
 		_, _ = io.Copy(io.Discard, log) // Wait reports what matters
 		check(b, cmd.Wait())
 	}
+}
+
+// peakOf returns the largest resident set of a running process, in MB.
+func peakOf(b *testing.B, pid int) float64 {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	check(b, err)
+	_, peak, _ := strings.Cut(string(text), "VmHWM:")
+	var kilobytes float64
+	_, err = fmt.Sscan(peak, &kilobytes)
+	check(b, err)
+	return kilobytes / 1000
 }
