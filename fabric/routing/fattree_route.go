@@ -153,7 +153,7 @@ func (r *treeRouter) gather(at int32) {
 func (r *treeRouter) detour(d destination) {
 	r.withdraw(d)
 	for _, at := range r.senders {
-		if r.adapters[at] > 0 {
+		if r.via[at] == none && (r.adapters[at] > 0 || r.flows[at] != 0) { // a route ends here
 			r.price(at, true)
 			r.adopt(at)
 		}

@@ -15,6 +15,9 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
+// switchesAtOnce is how many tables are written side by side: enough to fill the window, and few enough to stay in the cache.
+const switchesAtOnce = 128
+
 // readRoutes reads the tables that another manager wrote, so that few of their routes move.
 // A block that cannot be read is written.
 func (m *Manager) readRoutes(ctx context.Context, s *snapshot.Snapshot) error {
@@ -126,7 +129,10 @@ func (p *programmer) writeRoutes(tables []*snapshot.Table) {
 		}
 	}
 	if p.wait(); tables != nil {
-		p.writeBlocks(tables, used)
+		changed := slices.DeleteFunc(slices.Clone(p.switches), func(n *snapshot.Node) bool { return n.Forwarding == tables[n.Index] })
+		for some := range slices.Chunk(changed, switchesAtOnce) {
+			p.writeBlocks(some, tables, used)
+		}
 	}
 	p.settle(func(n *snapshot.Node, known *knownSwitch) {
 		known.top, known.linear = n.Switch.LinearFDBTop, n.Forwarding
@@ -134,14 +140,13 @@ func (p *programmer) writeRoutes(tables []*snapshot.Table) {
 }
 
 // writeBlocks goes block by block, so that the window is spread over many switches.
-func (p *programmer) writeBlocks(tables []*snapshot.Table, used []bool) {
-	changed := slices.DeleteFunc(slices.Clone(p.switches), func(n *snapshot.Node) bool { return n.Forwarding == tables[n.Index] })
+func (p *programmer) writeBlocks(switches []*snapshot.Node, tables []*snapshot.Table, used []bool) {
 	var want wire.LinearFT
 	number := 0
 	for lids := range slices.Chunk(used, snapshot.BlockSize) {
 		// A stray high LID then costs each switch one block, rather than all those below it.
 		needed := slices.Contains(lids, true)
-		for _, n := range changed {
+		for _, n := range switches {
 			want, _ = sasubnet.RouteBlock(tables[n.Index], number)
 			if held, known := sasubnet.RouteBlock(n.Forwarding, number); known && held != want || !known && needed {
 				p.set(call{port: &n.Ports[0]}, &want, uint32(number))
@@ -149,7 +154,7 @@ func (p *programmer) writeBlocks(tables []*snapshot.Table, used []bool) {
 		}
 		number++
 	}
-	for _, n := range changed {
+	for _, n := range switches {
 		n.Forwarding = tables[n.Index]
 	}
 }
