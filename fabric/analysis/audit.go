@@ -96,9 +96,7 @@ func AuditRoutes(s *snapshot.Snapshot, config AuditConfig) *Audit {
 }
 
 func (a *auditor) run(bandwidth bool) *Audit {
-	for dest := range a.ends {
-		a.auditEnd(dest)
-	}
+	a.auditEnds()
 	a.audit.Pairs = len(a.ends) * max(len(a.ends)-1, 0)
 	a.audit.Faults = a.listFaults()
 	a.audit.CreditLoops = a.creditLoops()

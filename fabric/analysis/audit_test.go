@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -152,6 +153,7 @@ func damagedRoutes(random *rand.Rand) *snapshot.Snapshot {
 }
 
 func TestAuditAgreesWithFollowingEachPair(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3)) // so that the audit has parts on any machine
 	var seen struct{ unreachable, unread, loops, credit, sound int }
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 0))
