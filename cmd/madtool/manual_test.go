@@ -14,13 +14,13 @@ import (
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
 )
 
-var updateManual = flag.Bool("update", false, "put what madtool prints into the README and docs/jobs.md")
+var updateManual = flag.Bool("update", false, "put what madtool prints into the pages that show its output")
 
 // prompt matches a command in a page's console block, and the output below it.
 var prompt = regexp.MustCompile("(?m)^\\$ (.+)\n((?:[^$`].*\n)*)")
 
 func TestTheManualShowsRealOutput(t *testing.T) {
-	for _, path := range []string{"../../README.md", "../../docs/jobs.md"} {
+	for _, path := range []string{"../../README.md", "../../docs/jobs.md", "../../docs/routes.md", "../../docs/links.md"} {
 		page, dir := string(must(os.ReadFile(path))), t.TempDir()
 		must(0, os.CopyFS(dir, os.DirFS("../../docs/examples")))
 		var printed string
