@@ -54,9 +54,18 @@ func (r *optionReader) chooseEngine(s setting) (routing.Engine, error) {
 type engineChain []routing.Engine
 
 func (c engineChain) Route(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error) {
+	return c.first(ctx, func(e routing.Engine) ([]*snapshot.Table, error) { return e.Route(ctx, s) })
+}
+
+// Mend implements [routing.Mender], as each engine that has a name does.
+func (c engineChain) Mend(ctx context.Context, s *snapshot.Snapshot) ([]*snapshot.Table, error) {
+	return c.first(ctx, func(e routing.Engine) ([]*snapshot.Table, error) { return e.(routing.Mender).Mend(ctx, s) })
+}
+
+func (c engineChain) first(ctx context.Context, try func(routing.Engine) ([]*snapshot.Table, error)) ([]*snapshot.Table, error) {
 	var refusals error
 	for _, engine := range c {
-		tables, err := engine.Route(ctx, s)
+		tables, err := try(engine)
 		if err == nil || ctx.Err() != nil {
 			return tables, err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/madstack/madstack/fabric"
+	"github.com/madstack/madstack/fabric/routing"
 	"github.com/madstack/madstack/fabric/sm"
 	"github.com/madstack/madstack/fabric/sm/opensm"
 	"github.com/madstack/madstack/mad"
@@ -132,6 +133,9 @@ func TestEnginesAreTriedInTurn(t *testing.T) {
 			t.Fatal(err)
 		}
 		checkWarnings(t, warnings, c.warnings...)
+		if _, err = o.Config.Routing.(routing.Mender).Mend(t.Context(), topology.Snapshot()); c.routes != (err == nil) {
+			t.Errorf("%s: mending a ring: %v", c.list, err)
+		}
 		_, err = o.Config.Routing.Route(t.Context(), topology.Snapshot())
 		if got := fmt.Sprint(o.Config.Routing); got != c.want || c.routes != (err == nil) {
 			t.Errorf("%s: engines %s, want %s; on a ring: %v", c.list, got, c.want, err)
