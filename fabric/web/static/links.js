@@ -31,16 +31,6 @@ export function portLink(ref) {
 }
 
 /**
- * Links to a switch, or to an adapter's host.
- * @param {NodeRef} ref
- */
-export function nodeLink(ref) {
-  if (ref.gone) return link(undefined, ref.name);
-  if (ref.switch) return link(href("switch", { guid: ref.guid }), ref.name);
-  return link(ref.host ? href("host", { name: ref.host }) : href("search", { q: ref.guid }), ref.name);
-}
-
-/**
  * Makes a link, or plain text if there is nowhere to go.
  * @param {string | undefined} url
  * @param {string} text
