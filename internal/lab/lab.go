@@ -124,7 +124,7 @@ var buildMadtool = sync.OnceValues(func() (string, error) {
 	}
 	// Beside the test binary, it is removed when go test ends.
 	path := filepath.Join(filepath.Dir(self), "madtool")
-	build := exec.Command("go", "build", "-o", path, "./cmd/madtool")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", path, "./cmd/madtool")
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build madtool: %w\n%s", err, out)
