@@ -48,7 +48,7 @@ func writeSample(out *bufio.Writer, name, labels string, value uint64) error {
 	return err
 }
 
-// labels returns the labels of a port, each after a comma and prefix.
+// idLabels returns the labels of a port, each after a comma and prefix.
 func idLabels(id portid.ID, prefix string) string {
 	return fmt.Sprintf(`,%sguid="%v",%[1]sport="%[3]d"`, prefix, id.Node, id.Number)
 }
