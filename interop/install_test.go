@@ -42,9 +42,33 @@ func wantDemoNodes(t *testing.T, program string, args ...string) {
 	}
 }
 
+// wantDemoPage asks for every file of the page, and for the fabric that it shows.
+func wantDemoPage(t *testing.T, madtool string) {
+	t.Helper()
+	const static = "../fabric/web/static"
+	files, err := os.ReadDir(static)
+	if err != nil {
+		t.Fatal(err)
+	}
+	url := "http://" + startListener(t, "ready url=http://", "env", "-C", t.TempDir(), madtool, "--sim", "demo", "web", "--listen=127.0.0.1:0") + "/"
+	for _, file := range files {
+		want, err := os.ReadFile(filepath.Join(static, file.Name()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := httpBody(t, url+strings.TrimSuffix(file.Name(), "index.html")); got != string(want) {
+			t.Errorf("%s is served as %.100q", file.Name(), got)
+		}
+	}
+	if got := httpBody(t, url+"api/overview"); !strings.Contains(got, `"switches":6`) {
+		t.Errorf("the overview lacks the demo's switches: %.300s", got)
+	}
+}
+
 func wantWorkingMadtool(t *testing.T, path string) {
 	t.Helper()
 	wantDemoNodes(t, path, "--sim", "demo", "sa", "nodes")
+	wantDemoPage(t, path)
 	got := outputIn(t, t.TempDir(), path, "--version")
 	if want := "madtool version " + installVersion + " " + runtime.Version() + " " + hostPlatform; got != want {
 		t.Errorf("--version printed %q, want %q", got, want)
