@@ -12,7 +12,7 @@ type Counters struct {
 	// Time is when the reading arrived.
 	Time time.Time
 
-	counts               [numCounters]uint64 // in the hardware's units
+	counts               counts // in the hardware's units
 	supported, saturated counterSet
 }
 
@@ -24,7 +24,7 @@ func (c Counters) Value(counter Counter) (value uint64, supported bool) {
 	case c.overflows(counter):
 		return math.MaxUint64, true
 	}
-	return c.counts[counter] * counter.unit(), true
+	return c.counts.get(counter) * counter.unit(), true
 }
 
 // Saturated reports whether a counter has stopped at its limit, so that its value is only a lower bound.
@@ -42,7 +42,7 @@ func (c *Counters) Set(counter Counter, value uint64, saturated bool) {
 	if value != math.MaxUint64 { // which stands for an overflow in any unit
 		value /= counter.unit()
 	}
-	c.counts[counter] = value
+	c.counts.set(counter, value)
 	c.supported |= 1 << counter
 	c.saturated &^= 1 << counter
 	if saturated {
@@ -51,7 +51,7 @@ func (c *Counters) Set(counter Counter, value uint64, saturated bool) {
 }
 
 func (c *Counters) overflows(counter Counter) bool {
-	return c.counts[counter] > math.MaxUint64/counter.unit()
+	return c.counts.get(counter) > math.MaxUint64/counter.unit()
 }
 
 // Since returns the growth of the counters that both c and an earlier reading
@@ -59,9 +59,9 @@ func (c *Counters) overflows(counter Counter) bool {
 // The growth of a saturated counter is marked as saturated too.
 func (c Counters) Since(earlier Counters) Counters {
 	c.supported &= earlier.supported
-	for i, before := range earlier.counts {
-		if c.counts[i] >= before {
-			c.counts[i] -= before
+	for counter := range numCounters {
+		if now, before := c.counts.get(counter), earlier.counts.get(counter); now >= before {
+			c.counts.set(counter, now-before)
 		}
 	}
 	return c
@@ -72,7 +72,7 @@ func (c *Counters) store(wanted counterSet, counter Counter, count uint64, bits 
 	if !wanted.has(counter) {
 		return
 	}
-	c.counts[counter] = count
+	c.counts.set(counter, count)
 	c.supported |= 1 << counter
 	if count == math.MaxUint64>>(64-bits) {
 		c.saturated |= 1 << counter

@@ -21,7 +21,7 @@ func (s *sweep) askSum(a *agent) (asked bool) {
 
 // shareSum finishes an agent's ports if their sum shows that none has counted anything.
 func (s *sweep) shareSum(a *agent, sum Counters) {
-	if sum.counts != [numCounters]uint64{} {
+	if sum.counts != (counts{}) {
 		return
 	}
 	for _, index := range a.waiting {
