@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -113,18 +112,4 @@ func BenchmarkInMemory(b *testing.B) {
 	alone("In memory: PathRecord Gets, 512 in flight", run("sa", "BenchmarkResolvePaths"), perSecond, "allocs/op")
 	alone("The same, on one core", run("sa", "BenchmarkResolvePaths", "-cpu", "1"), perSecond)
 	alone("In memory: one RMPP transfer of 83,887 segments", run("mad", "BenchmarkTransfer"), "MB/s", "allocs/op")
-}
-
-// BenchmarkScale brings up the embedded subnet with about 4,000 nodes, and 40,000.
-func BenchmarkScale(b *testing.B) {
-	for _, tree := range []struct{ radix, pods int }{{36, 11}, {56, 47}} {
-		half := tree.radix / 2
-		hosts, switches := tree.pods*half*half, 2*tree.pods*half+half*half
-		ports, entries := hosts+switches*tree.radix, switches*(hosts+switches)
-		shape := fmt.Sprintf("fattree:%d,%d", tree.radix, tree.pods)
-		alone(fmt.Sprintf("`--sim %s sa nodes`: %d nodes, %d ports, %d forwarding entries", shape, hosts+switches, ports, entries), func() sample {
-			result, _ := timed(b, lab.Command(b, lab.Madtool(b), "--sim", shape, "sa", "nodes"))
-			return result
-		}, seconds, megabytes)
-	}
 }

@@ -22,9 +22,9 @@ const (
 	cpuPerEntry unit = "ns of CPU for each table entry"
 )
 
-// BenchmarkLargeTrees reads about 4,000 nodes, and 40,000. The simulator is in a process
+// BenchmarkScale reads about 4,000 nodes, and 40,000. The simulator is in a process
 // of its own, which is not measured. Each command runs once, as the large tree takes minutes.
-func BenchmarkLargeTrees(b *testing.B) {
+func BenchmarkScale(b *testing.B) {
 	measureTree(b, 36, 11)
 	measureTree(b, 56, 47)
 }
@@ -74,8 +74,9 @@ func watch(b *testing.B, s *lab.Subnet, hosts int) sample {
 		check(b, json.NewDecoder(response.Body).Decode(into))
 	}
 	var overview struct {
-		Adapters int
-		Healthy  bool
+		Adapters   int
+		Findings   []json.RawMessage
+		Unexamined []string
 	}
 	var shown string
 	for sweeps := 0; sweeps < 3; time.Sleep(100 * time.Millisecond) {
@@ -86,8 +87,8 @@ func watch(b *testing.B, s *lab.Subnet, hosts int) sample {
 			get("map", new(json.RawMessage))
 		}
 	}
-	if overview.Adapters != hosts || !overview.Healthy {
-		b.Errorf("the page shows %+v, want a healthy fabric of %d adapters", overview, hosts)
+	if overview.Adapters != hosts || len(overview.Findings) > 0 || strings.Contains(strings.Join(overview.Unexamined, ""), "not read") {
+		b.Errorf("the page shows %+v, want %d adapters, no finding and nothing unread", overview, hosts)
 	}
 	return sample{cpuSeconds: cpuOf(b, cmd.Process.Pid).Seconds(), megabytes: peakOf(b, cmd.Process.Pid)}
 }
