@@ -35,7 +35,7 @@ func startTappedIbsim(b *testing.B, net string) (*lab.Subnet, tap) {
 	}
 	b.Setenv("TAP_FILE", t.file)
 	b.Setenv("LD_PRELOAD", library)
-	defer os.Unsetenv("LD_PRELOAD") // only ibsim is tapped
+	defer b.Setenv("LD_PRELOAD", "") // only ibsim is tapped
 	return lab.StartIbsim(b, net), t
 }
 
