@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/internal/alarm"
+	"github.com/madstack/madstack/internal/intmap"
 	"github.com/madstack/madstack/internal/ring"
 )
 
@@ -17,7 +18,7 @@ type lockedBacklog struct {
 	closed  bool
 	changed sync.Cond
 
-	lanes map[peer]*lane
+	lanes intmap.Map[peer, *lane]
 	turns ring.Queue[*lane] // those with a request waiting
 	spare []*lane
 
@@ -36,7 +37,7 @@ type lane struct {
 func newBacklog(lock sync.Locker, clock *alarm.Clock[timed], limit, workers int, inOrder bool) *lockedBacklog {
 	b := &lockedBacklog{
 		room: newQuota("another request", "Backlog", limit), inOrder: inOrder, idle: workers,
-		changed: sync.Cond{L: lock}, lanes: map[peer]*lane{},
+		changed:  sync.Cond{L: lock},
 		throttle: throttle{usage: map[peer]usage{}}, clock: clock,
 	}
 	b.roundEnd.Owner = b
@@ -52,13 +53,13 @@ func (b *lockedBacklog) add(from peer, request *Request, now time.Time) {
 	if b.throttle.arrived(from, now) {
 		b.clock.Set(&b.roundEnd, now.Add(roundTime))
 	}
-	l := b.lanes[from]
+	l := b.lanes.Get(from)
 	if l == nil {
 		if len(b.spare) == 0 {
 			b.spare = append(b.spare, new(lane))
 		}
 		l = pop(&b.spare)
-		l.peer, b.lanes[from] = from, l
+		l.peer, *b.lanes.At(from) = from, l
 	}
 	*l.waiting.Extend() = *request
 	if l.waiting.Len() == 1 {
@@ -129,7 +130,7 @@ func (b *lockedBacklog) done(l *lane) {
 	l.running--
 	b.idle++
 	if l.running == 0 && l.waiting.Len() == 0 {
-		delete(b.lanes, l.peer)
+		b.lanes.Delete(l.peer)
 		b.spare = append(b.spare, l)
 	}
 }

@@ -19,7 +19,7 @@ type body struct {
 func (b *body) append(pool *Pool, data []byte, now time.Time) error {
 	for len(data) > 0 {
 		if b.chunks.Len() == 0 || len(b.chunks.Back().slot.data) == cap(b.chunks.Back().slot.data) {
-			chunk, err := pool.issueTo(b.from, min(max(2*b.size, len(data)), maxPooledSize), b.header, now)
+			chunk, err := pool.issueTo(b.from, min(max(2*b.size, len(data)), maxPooledSize), &b.header, now)
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func (b *body) take(pool *Pool) (Buf, error) {
 	if b.chunks.Len() == 1 {
 		return b.chunks.Pop(), nil
 	}
-	whole, err := pool.issue(b.size, b.header, time.Now())
+	whole, err := pool.issue(b.size, &b.header, time.Now())
 	for err == nil && b.chunks.Len() > 0 {
 		chunk := b.chunks.Pop()
 		whole.slot.data = append(whole.slot.data, chunk.slot.data...)

@@ -248,8 +248,8 @@ func (e *lockedEngine) abandon(c *call) {
 }
 
 // answered acts on the whole response, which is in the call's body.
-func (e *lockedEngine) answered(c *call, from Addr) {
-	h := c.body.header
+func (e *lockedEngine) answered(c *call, from *Addr) {
+	h := &c.body.header
 	if h.Outcome() == 0 {
 		e.stats.observe(e.now.Sub(c.started))
 		e.finish(c, nil)
@@ -268,7 +268,7 @@ func (e *lockedEngine) answered(c *call, from Addr) {
 		}
 	}
 	e.stats.observe(e.now.Sub(c.started))
-	e.finish(c, &StatusError{From: from, Header: h, Response: slices.Clone(first), Retries: c.unanswered})
+	e.finish(c, &StatusError{From: *from, Header: *h, Response: slices.Clone(first), Retries: c.unanswered})
 }
 
 // finish is the one transition that ends a call. Of all that race for it the

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/internal/alarm"
+	"github.com/madstack/madstack/internal/intmap"
 	"github.com/madstack/madstack/internal/ring"
 	"github.com/madstack/madstack/rmpp"
 )
@@ -37,10 +38,10 @@ type lockedEngine struct {
 	lingering    ring.Queue[*transfer]
 
 	registrations []*Registration
-	unanswered    map[fingerprint]Buf // requests that are queued or being served
-	requests      quota               // RMPP requests being received
-	requestBytes  quota               // of RMPP requests, until they are served
-	replies       quota               // RMPP replies being sent
+	unanswered    intmap.Map[fingerprint, Buf] // requests that are queued or being served
+	requests      quota                        // RMPP requests being received
+	requestBytes  quota                        // of RMPP requests, until they are served
+	replies       quota                        // RMPP replies being sent
 	replyBytes    quota
 
 	// What waits for the send loop.
@@ -87,7 +88,6 @@ func newEngine(config Config, pool *Pool, transport Transport, endLifetime conte
 		endLifetime:  endLifetime,
 		tids:         tidTable{slots: make([]*call, 64), next: rand.Uint32()},
 		transfers:    map[transferKey]*transfer{},
-		unanswered:   map[fingerprint]Buf{},
 		requests:     newQuota("another request", "Transfers", limits.Transfers),
 		requestBytes: newQuota("the requests held", "TotalRequestBytes", limits.TotalRequestBytes),
 		replies:      newQuota("another reply", "Transfers", limits.Transfers),

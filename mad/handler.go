@@ -38,7 +38,7 @@ func (r Request) Data() []byte { return r.Bytes()[r.Header.Class.DataOffset():] 
 // Keep returns a copy of the message that outlives the handler. The caller owns it.
 func (r Request) Keep() (Buf, error) {
 	message := r.Bytes()
-	kept, err := r.buf.slot.pool.copyOf(message, r.Header, time.Now())
+	kept, err := r.buf.slot.pool.copyOf(message, &r.Header, time.Now())
 	if err != nil {
 		return Buf{}, err
 	}

@@ -57,7 +57,7 @@ func (p *Pool) eachHeld(visit func(tracedLeak)) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	for _, s := range p.slots {
-		if s.generation.Load()%2 == 1 {
+		if s.inUse {
 			visit(trace(&s.header, now.Sub(s.issued), s.from.Load()))
 		}
 	}

@@ -44,10 +44,11 @@ type Pool struct {
 
 type slot struct {
 	pool       *Pool
-	generation atomic.Uint64 // odd while in use
+	generation atomic.Uint64 // counts releases
 	data       []byte
 	from       atomic.Pointer[provenance] // nil stands for a caller, with no stack
 	// The pool's lock guards the rest.
+	inUse  bool
 	issued time.Time
 	header Header
 }
@@ -72,7 +73,7 @@ func (p *Pool) Get(size int) (Buf, error) {
 	if size < 0 {
 		return Buf{}, fmt.Errorf("cannot make a MAD buffer of %d bytes", size)
 	}
-	b, err := p.issue(size, Header{}, time.Now())
+	b, err := p.issue(size, &Header{}, time.Now())
 	if err != nil {
 		return Buf{}, err
 	}
@@ -82,12 +83,12 @@ func (p *Pool) Get(size int) (Buf, error) {
 }
 
 // issue returns an empty buffer with room for size bytes, entered in the ledger under header.
-func (p *Pool) issue(size int, header Header, now time.Time) (Buf, error) {
+func (p *Pool) issue(size int, header *Header, now time.Time) (Buf, error) {
 	return p.issueTo(nil, size, header, now)
 }
 
 // issueTo is issue for a buffer that a pipeline or a stream will hold.
-func (p *Pool) issueTo(from *provenance, size int, header Header, now time.Time) (Buf, error) {
+func (p *Pool) issueTo(from *provenance, size int, header *Header, now time.Time) (Buf, error) {
 	var oversized []byte
 	if size > maxPooledSize {
 		oversized = make([]byte, 0, size) // outside the lock, as it can take a while
@@ -104,15 +105,15 @@ func (p *Pool) issueTo(from *provenance, size int, header Header, now time.Time)
 		s = p.freeSlot(sizeClass(size))
 	}
 	p.inUse++
-	s.issued, s.header = now, header
+	s.inUse, s.issued, s.header = true, now, *header
 	if s.from.Load() != from {
 		s.from.Store(from)
 	}
-	return Buf{s, s.generation.Add(1)}, nil
+	return Buf{s, s.generation.Load()}, nil
 }
 
 // copyOf returns a buffer that holds a copy of a message.
-func (p *Pool) copyOf(message []byte, header Header, now time.Time) (Buf, error) {
+func (p *Pool) copyOf(message []byte, header *Header, now time.Time) (Buf, error) {
 	b, err := p.issue(len(message), header, now)
 	if err == nil {
 		b.slot.data = append(b.slot.data, message...)
@@ -177,6 +178,7 @@ func (b Buf) Release() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.inUse--
+	s.inUse = false
 	if class := sizeClass(cap(s.data)); class < sizeClasses && len(p.free[class])*cap(s.data) < keptPerClass {
 		s.data, p.free[class] = s.data[:0], append(p.free[class], s)
 	} else {

@@ -3,6 +3,8 @@ package mad
 import (
 	"fmt"
 	"hash/maphash"
+
+	"github.com/madstack/madstack/internal/intmap"
 )
 
 // A peer is the port that a request came from.
@@ -24,18 +26,18 @@ func peerOf(a *Addr) peer {
 type quota struct {
 	what, name  string // for errors
 	limit, used int
-	held        map[peer]int
+	held        intmap.Map[peer, int]
 }
 
 func newQuota(what, name string, limit int) quota {
-	return quota{what: what, name: name, limit: limit, held: map[peer]int{}}
+	return quota{what: what, name: name, limit: limit}
 }
 
 // allows reports whether p may add more to a message that has had some already.
 // Only the peer's other messages count against its share.
 func (q *quota) allows(p peer, had, more int) bool {
 	free := q.limit - q.used
-	return more <= free && q.held[p]-had <= (free-1)/3
+	return more <= free && q.held.Get(p)-had <= (free-1)/3
 }
 
 // refusal says why a peer was not allowed more.
@@ -49,7 +51,7 @@ func (q *quota) refusal(more int) error {
 func (q *quota) take(p peer, amount int) {
 	if amount != 0 {
 		q.used += amount
-		q.held[p] += amount
+		*q.held.At(p) += amount
 	}
 }
 
@@ -58,9 +60,9 @@ func (q *quota) give(p peer, amount int) {
 		return
 	}
 	q.used -= amount
-	if left := q.held[p] - amount; left == 0 {
-		delete(q.held, p)
-	} else {
-		q.held[p] = left
+	held := q.held.At(p)
+	*held -= amount
+	if *held == 0 {
+		q.held.Delete(p)
 	}
 }

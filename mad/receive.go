@@ -53,9 +53,9 @@ func (e *lockedEngine) receive(p *Packet) {
 			e.receiveSegment(h, p)
 		}
 	case h.isResponse():
-		e.receiveResponse(h, p)
+		e.receiveResponse(&h, p)
 	default:
-		e.receiveRequest(h, p)
+		e.receiveRequest(&h, p)
 	}
 }
 
@@ -73,19 +73,19 @@ func (e *lockedEngine) receiveTimeoutReport(h Header) {
 func (e *lockedEngine) receiveDiscarded(h Header, p *Packet) {
 	if !h.IsResponse() {
 		e.refuseTooLong(h, p)
-	} else if c := e.callFor(h); c != nil {
+	} else if c := e.callFor(&h); c != nil {
 		e.drop(DropOverload)
 		e.finish(c, p.Discarded)
 	}
 }
 
 // callFor returns the call that a response answers. Without one, it counts the drop.
-func (e *lockedEngine) callFor(h Header) *call {
+func (e *lockedEngine) callFor(h *Header) *call {
 	c := e.tids.find(h.TID)
 	switch {
 	case c == nil || c.transfer != nil && c.transfer.receiving:
 		e.drop(DropDuplicate)
-	case !c.awaits || c.header.Class != h.Class || !answers(h, c.header):
+	case !c.awaits || c.header.Class != h.Class || !answers(h, &c.header):
 		e.drop(DropMismatched)
 	default:
 		return c
@@ -94,22 +94,22 @@ func (e *lockedEngine) callFor(h Header) *call {
 }
 
 // answers reports whether the methods pair up. The kernel refuses any method with GetResp.
-func answers(response, request Header) bool {
+func answers(response, request *Header) bool {
 	return response.Method == request.Method.Response() || response.Method == request.Method|responseBit ||
 		response.Method == GetResp && response.Outcome() != 0 || request.Class == ClassBaseboard
 }
 
-func (e *lockedEngine) receiveResponse(h Header, p *Packet) {
+func (e *lockedEngine) receiveResponse(h *Header, p *Packet) {
 	c := e.callFor(h)
 	if c == nil {
 		return
 	}
-	c.body.header = h
+	c.body.header = *h
 	if err := e.store(c, p.Data, 0); err != nil {
 		e.finish(c, err)
 		return
 	}
-	e.answered(c, p.Addr)
+	e.answered(c, &p.Addr)
 }
 
 // store adds data to a call's response, whose sender has announced a size, or 0.

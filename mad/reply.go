@@ -12,11 +12,11 @@ func (e *lockedEngine) reply(w *Responder, message []byte) error {
 	if e.err != nil {
 		return e.err
 	}
-	f, err := e.post(w.to)
+	f, err := e.post(&w.to)
 	if err == nil {
 		clear(f.data[copy(f.data[:], message):])
 		w.address(f.data[:], 0)
-		delete(e.unanswered, w.fingerprint) // a repeat now means that this reply was lost
+		e.unanswered.Delete(w.fingerprint) // a repeat now means that this reply was lost
 	}
 	return err
 }
@@ -47,9 +47,9 @@ func (e *lockedEngine) replySegmented(w *Responder, message []byte) error {
 		return err
 	}
 	w.address(message, rmpp.Active)
-	delete(e.unanswered, w.fingerprint)
+	e.unanswered.Delete(w.fingerprint)
 	if e.offloaded {
-		f, err := e.post(w.to)
+		f, err := e.post(&w.to)
 		if err == nil {
 			f.whole = message
 			e.replyBytes.take(to, len(message))

@@ -17,32 +17,32 @@ func fingerprintOf(from *Addr, request []byte) fingerprint {
 }
 
 // receiveRequest takes a request of one MAD, or one that the transport has reassembled.
-func (e *lockedEngine) receiveRequest(h Header, p *Packet) {
+func (e *lockedEngine) receiveRequest(h *Header, p *Packet) {
 	if h.Class.HasRMPP() && len(e.transfers) > 0 {
-		if t := e.findTransfer(keyOf(h, p.Addr)); t != nil && e.repeatReply(t, h, p) {
+		if t := e.findTransfer(keyOf(*h, p.Addr)); t != nil && e.repeatReply(t, *h, p) {
 			return
 		}
 	}
 	r := e.registrationFor(p.Data)
 	if r == nil {
 		e.drop(DropUnhandled)
-		e.refuseRequest(h, p.Addr, p.Data, StatusUnsupportedAttr)
+		e.refuseRequest(*h, p.Addr, p.Data, StatusUnsupportedAttr)
 		return
 	}
 	switch size := longSize(p.Data); {
 	case size > e.config.Limits.RequestBytes:
-		e.refuseTooLong(h, p)
+		e.refuseTooLong(*h, p)
 		return
 	case size > 0 && !e.requestBytes.allows(peerOf(&p.Addr), 0, size):
-		e.shed(h, p.Addr, p.Data)
+		e.shed(*h, p.Addr, p.Data)
 		return
 	}
 	buf, err := e.pool.copyOf(p.Data, h, e.now)
 	if err != nil {
-		e.shed(h, p.Addr, p.Data)
+		e.shed(*h, p.Addr, p.Data)
 		return
 	}
-	e.dispatch(r, &Request{From: p.Addr, Header: h, buf: buf})
+	e.dispatch(r, &Request{From: p.Addr, Header: *h, buf: buf})
 }
 
 // openRequest takes the first segment of a peer's request.
@@ -117,8 +117,8 @@ func (e *lockedEngine) registrationFor(request []byte) *Registration {
 func (e *lockedEngine) dispatch(r *Registration, request *Request) {
 	from, message := peerOf(&request.From), request.Bytes()
 	request.ctx, request.fingerprint = r.ctx, fingerprintOf(&request.From, message)
-	switch _, repeated := e.unanswered[request.fingerprint]; {
-	case repeated:
+	switch {
+	case e.unanswered.Get(request.fingerprint) != Buf{}:
 		e.drop(DropRepeated)
 		request.buf.Release()
 	case !r.backlog.room.allows(from, 0, 1):
@@ -127,7 +127,7 @@ func (e *lockedEngine) dispatch(r *Registration, request *Request) {
 	default:
 		// Nobody retries a Send for want of an answer, so two that are alike are two messages.
 		if request.Header.Method != Send {
-			e.unanswered[request.fingerprint] = request.buf
+			*e.unanswered.At(request.fingerprint) = request.buf
 		}
 		e.stats.Handled++
 		e.requestBytes.take(from, longSize(message))
@@ -138,8 +138,8 @@ func (e *lockedEngine) dispatch(r *Registration, request *Request) {
 // served frees all that a request held, once its handler has ended.
 func (e *lockedEngine) served(r *Registration, l *lane, request *Request) {
 	// After an early reply, the entry may be that of a repeat.
-	if e.unanswered[request.fingerprint] == request.buf {
-		delete(e.unanswered, request.fingerprint)
+	if e.unanswered.Get(request.fingerprint) == request.buf {
+		e.unanswered.Delete(request.fingerprint)
 	}
 	e.requestBytes.give(peerOf(&request.From), longSize(request.Bytes()))
 	request.buf.Release()

@@ -87,7 +87,7 @@ func (e *lockedEngine) openResponse(h Header, segment rmpp.Header, p *Packet) {
 		e.drop(DropStray)
 		return
 	}
-	c := e.callFor(h)
+	c := e.callFor(&h)
 	if c == nil {
 		// Nobody wants this transfer, so spare its sender the retries.
 		if violation == 0 && segment.Type == rmpp.Data {
@@ -98,7 +98,7 @@ func (e *lockedEngine) openResponse(h Header, segment rmpp.Header, p *Packet) {
 	}
 	t := c.transfer
 	if t != nil && t.sending && segment.Type == rmpp.Data && h.Outcome() == StatusUnsupportedAttr && segment.Flags&rmpp.Last == 0 {
-		e.receiveResponse(h, p) // a port with no listener has echoed our first segment, and no more will come
+		e.receiveResponse(&h, p) // a port with no listener has echoed our first segment, and no more will come
 		return
 	}
 	if t == nil {
@@ -123,7 +123,7 @@ func (e *lockedEngine) refuseTransfer(p *Packet, status rmpp.Status) {
 	if status == 0 {
 		return
 	}
-	if f, err := e.post(p.Addr); err == nil {
+	if f, err := e.post(&p.Addr); err == nil {
 		rmpp.Refuse(f.data[:], p.Data, status)
 	}
 }

@@ -54,14 +54,14 @@ func (b *batch) add(to *Addr, data []byte, timeout time.Duration, from origin) {
 }
 
 // post queues a frame and returns it for the caller to fill.
-func (e *lockedEngine) post(to Addr) (*frame, error) {
+func (e *lockedEngine) post(to *Addr) (*frame, error) {
 	if e.outbox.Len() >= maxOutbox {
 		e.drop(DropOverload)
 		return nil, errOutboxFull
 	}
 	e.wakeSendLoop()
 	f := e.outbox.Extend()
-	f.to = to
+	f.to = *to
 	return f, nil
 }
 

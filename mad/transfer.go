@@ -175,7 +175,7 @@ func (e *lockedEngine) receiveEnded(t *transfer, err error) {
 	case err != nil:
 		e.transferBroke(c, err)
 	default:
-		e.answered(c, t.peer)
+		e.answered(c, &t.peer)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/madstack/madstack/internal/alarm"
+	"github.com/madstack/madstack/internal/intmap"
 	"github.com/madstack/madstack/internal/ring"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/rmpp"
@@ -34,7 +35,7 @@ type File struct {
 	// The device's lock guards the rest.
 	err     error
 	inbox   ring.Queue[arrival]
-	tracked trackTable
+	tracked intmap.Map[trackKey, *request]
 	spare   []*request
 	clock   *alarm.Clock[*request]
 }
@@ -52,12 +53,11 @@ type request struct {
 	to     mad.Addr
 	key    trackKey
 	header [mad.HeaderSize]byte
-	next   *request // in its chain of the trackTable
 }
 
 // Open returns a new handle. Agent numbers count from 1.
 func (d *Device) Open() *File {
-	f := &File{device: d, readable: make(chan struct{}, 1), tracked: newTrackTable()}
+	f := &File{device: d, readable: make(chan struct{}, 1)}
 	f.clock = alarm.NewClock(&d.mu, func(r *request, _ time.Time) {
 		f.timeOut(r)
 		f.wakeReader()
@@ -126,7 +126,7 @@ func (f *File) admit(h peek) error {
 	if least := max(minLength, rmpp.DataOffset(uint8(h.class()))); len(h) < least || len(h) > mad.Size {
 		return fmt.Errorf("%w: %d bytes, want %d to %d", mad.ErrMalformed, len(h), least, mad.Size)
 	}
-	if !h.isResponse() && !rmpp.IsActive(h) && f.tracked.find(h.key()) != nil {
+	if !h.isResponse() && !rmpp.IsActive(h) && f.tracked.Get(h.key()) != nil {
 		return mad.ErrDuplicateTID
 	}
 	return nil
@@ -140,7 +140,7 @@ func (f *File) unstage(packets []mad.Packet, linkErr error) error {
 		return f.err
 	}
 	for _, p := range packets {
-		if r := f.tracked.find(peek(p.Data).key()); r != nil && p.Timeout > 0 && !peek(p.Data).isResponse() {
+		if r := f.tracked.Get(peek(p.Data).key()); r != nil && p.Timeout > 0 && !peek(p.Data).isResponse() {
 			f.untrack(r)
 		}
 	}
@@ -150,7 +150,7 @@ func (f *File) unstage(packets []mad.Packet, linkErr error) error {
 func (f *File) track(p *mad.Packet, deadline time.Time) {
 	key := peek(p.Data).key()
 	if rmpp.IsActive(p.Data) {
-		if earlier := f.tracked.find(key); earlier != nil {
+		if earlier := f.tracked.Get(key); earlier != nil {
 			f.untrack(earlier)
 		}
 	}
@@ -162,13 +162,13 @@ func (f *File) track(p *mad.Packet, deadline time.Time) {
 		r.alarm.Owner = r
 	}
 	r.header, r.to, r.key = [mad.HeaderSize]byte(p.Data), p.Addr, key
-	f.tracked.add(r)
+	*f.tracked.At(key) = r
 	f.clock.Set(&r.alarm, deadline)
 }
 
 func (f *File) untrack(r *request) {
 	f.clock.Cancel(&r.alarm)
-	f.tracked.remove(r)
+	f.tracked.Delete(r.key)
 	f.spare = append(f.spare, r)
 }
 
@@ -181,7 +181,7 @@ func (f *File) timeOut(r *request) {
 }
 
 func (f *File) deliverResponse(h peek, p *mad.Packet) {
-	r := f.tracked.find(h.key())
+	r := f.tracked.Get(h.key())
 	switch {
 	case p.TimedOut:
 		if r != nil && !h.isResponse() {
