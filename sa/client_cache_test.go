@@ -123,3 +123,29 @@ func TestResolvePathsSharesARequestAmongEqualQueries(t *testing.T) {
 		}
 	})
 }
+
+func TestResolvePathsAsksAgainOnceASharedRequestIsAnswered(t *testing.T) {
+	served(t, newStar(4), func(t *testing.T, b *bench, _ *sa.Client) {
+		// Each query comes three times in a row, and again long after its answer.
+		const rounds, distinct, copies = 3, 200, 3
+		query := func(i int) wire.Query[wire.PathRecord] {
+			q := wire.Where(pathTo(mad.LID(i/copies%4 + 1))...)
+			q.Record.ServiceID = uint64(i / copies % distinct)
+			return q
+		}
+		port, client := b.tapped(t)
+		answers := map[int]int{}
+		for i, r := range client.ResolvePaths(t.Context(), func(yield func(wire.Query[wire.PathRecord]) bool) {
+			for i := 0; i < rounds*distinct*copies && yield(query(i)); {
+				i++
+			}
+		}) {
+			if answers[i]++; answers[i] > 1 || r.Path.DLID != mad.LID(i/copies%4+1) {
+				t.Fatalf("answer %d to query %d is %+v", answers[i], i, r)
+			}
+		}
+		if n := len(port.requests(wire.AttrPathRecord)); n <= distinct || n >= len(answers) || len(answers) != rounds*distinct*copies {
+			t.Errorf("%d requests gave %d answers", n, len(answers))
+		}
+	})
+}

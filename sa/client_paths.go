@@ -3,9 +3,11 @@ package sa
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"iter"
 	"slices"
 
+	"github.com/madstack/madstack/internal/intmap"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -44,12 +46,12 @@ type PathResult struct {
 // or the service ends, it fails the queries that it has read and reads no more.
 func (c *Client) ResolvePaths(ctx context.Context, queries iter.Seq[wire.Query[wire.PathRecord]]) iter.Seq2[int, PathResult] {
 	return func(yield func(int, PathResult) bool) {
-		r := pathResolver{client: c, pipeline: mad.NewPipeline[pendingPath](c.service, mad.PipelineConfig{Policy: *c.general.Policy()})}
+		r := pathResolver{client: c, seed: maphash.MakeSeed()}
+		r.pipeline = mad.NewPipeline[*pendingPath](c.service, mad.PipelineConfig{Policy: *c.general.Policy()})
 		defer r.pipeline.Close()
-		r.latest = map[pathKey]int{}
 		position := 0
 		for q := range queries {
-			r.add(position, keyOf(&q))
+			r.add(position, &q)
 			position++
 			if r.ended {
 				break // only now, so that a result cut short always has an error
@@ -64,48 +66,46 @@ func (c *Client) ResolvePaths(ctx context.Context, queries iter.Seq[wire.Query[w
 
 type pathResolver struct {
 	client   *Client
-	pipeline *mad.Pipeline[pendingPath]
+	pipeline *mad.Pipeline[*pendingPath]
 	request  [mad.Size]byte
 	ended    bool // no later query can succeed
 
-	// The queries that share a request form a chain in waiting, whose places are used again.
-	latest  map[pathKey]int // the end of each request's chain
-	waiting []waitingQuery
-	free    []int
+	unanswered int // queries
+	seed       maphash.Seed
+	byHash     intmap.Map[uint64, *pendingPath]
+	spare      []*pendingPath
 }
 
-type waitingQuery struct {
-	position int
-	next     int // a place in waiting, or endOfChain
-}
-
-const endOfChain = -1
-
-// A pendingPath has all that it takes to ask again.
+// A pendingPath is one request, with all that it takes to ask again.
 type pendingPath struct {
-	key   pathKey
-	first int // the start of its chain
-	to    mad.Addr
+	key      pathKey
+	hash     uint64
+	to       mad.Addr
+	position int   // of the first query
+	sharers  []int // the positions of equal ones
 }
 
 // add enters a query, and sends it unless an equal one is in flight.
-func (r *pathResolver) add(position int, key pathKey) {
-	place := len(r.waiting)
-	if last := len(r.free) - 1; last >= 0 {
-		place, r.free = r.free[last], r.free[:last]
-	} else {
-		r.waiting = append(r.waiting, waitingQuery{})
+func (r *pathResolver) add(position int, q *wire.Query[wire.PathRecord]) {
+	r.unanswered++
+	if len(r.spare) == 0 {
+		r.spare = append(r.spare, new(pendingPath))
 	}
-	r.waiting[place] = waitingQuery{position, endOfChain}
-	if previous, inFlight := r.latest[key]; inFlight {
-		r.waiting[previous].next = place
-	} else {
-		r.submit(pendingPath{key: key, first: place})
+	p := r.spare[len(r.spare)-1] // it stays spare if the query shares a request
+	p.key.mask = q.Mask
+	q.Record.Put(p.key.record[:])
+	p.hash = maphash.Bytes(r.seed, p.key.record[:]) ^ uint64(p.key.mask)
+	known := r.byHash.At(p.hash)
+	if first := *known; first != nil && first.key == p.key {
+		first.sharers = append(first.sharers, position)
+		return
 	}
-	r.latest[key] = place
+	*known, r.spare = p, r.spare[:len(r.spare)-1]
+	p.position, p.sharers = position, p.sharers[:0]
+	r.submit(p)
 }
 
-func (r *pathResolver) submit(p pendingPath) {
+func (r *pathResolver) submit(p *pendingPath) {
 	RawQuery{Attr: wire.AttrPathRecord, Mask: p.key.mask, Record: p.key.record[:]}.put(&r.request, mad.Get, r.client.config.SMKey)
 	p.to = r.client.addr()
 	r.pipeline.Submit(p.to, r.request[:], p)
@@ -113,24 +113,30 @@ func (r *pathResolver) submit(p pendingPath) {
 
 // drain yields results until only keep queries are pending. It returns false if yield does.
 func (r *pathResolver) drain(ctx context.Context, keep int, yield func(int, PathResult) bool) bool {
-	for len(r.waiting)-len(r.free) > keep {
+	for r.unanswered > keep {
 		done, _ := r.pipeline.Next(ctx)
+		p := done.Tag
 		var result PathResult
 		if done.Err == nil {
-			if result.Err = checkAttr(r.request[:], done.Response.Bytes()); result.Err == nil {
-				result.Err = result.Path.Decode(done.Response.Bytes()[dataOffset:])
+			response := done.Response.Bytes()
+			if result.Err = checkAttr(r.request[:], response); result.Err == nil {
+				result.Err = result.Path.Decode(response[dataOffset:])
 			}
 			done.Response.Release()
-		} else if result.Err = r.client.diagnose(ctx, done.Tag.to, done.Err); result.Err == nil {
-			r.submit(done.Tag)
+		} else if result.Err = r.client.diagnose(ctx, p.to, done.Err); result.Err == nil {
+			r.submit(p)
 			continue
 		} else {
 			r.ended = ctx.Err() != nil || r.client.service.Err() != nil
 		}
-		delete(r.latest, done.Tag.key)
-		for place := done.Tag.first; place != endOfChain; place = r.waiting[place].next {
-			r.free = append(r.free, place)
-			if !yield(r.waiting[place].position, result) {
+		r.byHash.Delete(p.hash)
+		r.unanswered -= 1 + len(p.sharers)
+		r.spare = append(r.spare, p)
+		if !yield(p.position, result) {
+			return false
+		}
+		for _, position := range p.sharers {
+			if !yield(position, result) {
 				return false
 			}
 		}

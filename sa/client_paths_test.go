@@ -121,7 +121,7 @@ func TestThePKeyIndexCanBeChosen(t *testing.T) {
 func BenchmarkResolvePaths(b *testing.B) {
 	// The services of a bench record call sites, which would swamp the figure.
 	var network madtest.Network
-	smService, service := mad.NewService(network.Attach(madtest.SMLID), mad.Config{}), mad.NewService(network.Attach(clientLID), mad.Config{Window: 512})
+	smService, service := mad.NewService(network.Attach(madtest.SMLID), mad.Config{}), mad.NewService(network.Attach(clientLID), mad.Config{})
 	defer smService.Close()
 	defer service.Close()
 	server, err := sa.NewServer(smService, sa.ServerConfig{})

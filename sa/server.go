@@ -79,8 +79,9 @@ func NewServer(service *mad.Service, config ServerConfig) (*Server, error) {
 		Class: mad.ClassSA, Version: classVersion,
 		Methods: mad.Methods(mad.Get, mad.Set, mad.GetTable, mad.GetTraceTable, mad.GetMulti, mad.Delete),
 	}
+	serve := func(w mad.Responder, r mad.Request) error { return s.serve(&w, &r) } // both are large
 	var err error
-	if s.registration, err = service.Handle(route, s.serve); err != nil {
+	if s.registration, err = service.Handle(route, serve); err != nil {
 		s.end()
 		return nil, fmt.Errorf("serve the SA: %w", err)
 	}
@@ -167,10 +168,11 @@ var (
 	errUnknownPort = errors.New("SA request from a port that the last sweep did not see")
 )
 
-func (s *Server) serve(w mad.Responder, incoming mad.Request) error {
-	h := classHeader(incoming.Bytes())
+func (s *Server) serve(w *mad.Responder, incoming *mad.Request) error {
+	message := incoming.Bytes()
+	h := classHeader(message)
 	r := request{
-		Header: incoming.Header, message: incoming.Bytes(), w: w, limit: s.config.MaxAnswerBytes,
+		Header: incoming.Header, message: message, w: *w, limit: s.config.MaxAnswerBytes,
 		asker: asker{addr: incoming.From, mask: h.ComponentMask, trusted: h.SMKey == s.config.SMKey},
 	}
 	if h.SMKey != 0 && !r.trusted {
