@@ -32,7 +32,7 @@ type Config struct {
 	Port uint8
 
 	// KernelRMPP leaves segmentation and reassembly to the kernel, which saves
-	// a system call for each segment, and costs this:
+	// a system call for each segment. It is off by default, because it costs this:
 	//
 	//   - A call's timeout must cover its whole transfer.
 	//   - Each lost packet of ours stalls its transfer for 2 s.
