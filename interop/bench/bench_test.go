@@ -24,7 +24,7 @@ func BenchmarkQueryPaths(b *testing.B) {
 	compare("PathRecord Gets from OpenSM, 64 in flight (pathflood.c)",
 		func() sample { return flood(b, pathflood(s, program)) },
 		func() sample {
-			return flood(b, madtool(b, s, "--host", "node00005", "--window", floodWindow,
+			return flood(b, madtool(b, s, "--host", "node00005",
 				"bench", "paths", "--count", strconv.Itoa(floodCount), "--max-lid", floodLIDs))
 		}, perSecond, cpuEach)
 }
@@ -109,7 +109,7 @@ func BenchmarkInMemory(b *testing.B) {
 			return figures
 		}
 	}
-	alone("In memory: PathRecord Gets, 512 in flight", run("sa", "BenchmarkResolvePaths"), perSecond, "allocs/op")
+	alone("In memory: PathRecord Gets, 64 in flight", run("sa", "BenchmarkResolvePaths"), perSecond, "allocs/op")
 	alone("The same, on one core", run("sa", "BenchmarkResolvePaths", "-cpu", "1"), perSecond)
 	alone("In memory: one RMPP transfer of 83,887 segments", run("mad", "BenchmarkTransfer"), "MB/s", "allocs/op")
 }
