@@ -97,7 +97,7 @@ func wantSame(t *testing.T, want, got *snapshot.Snapshot) {
 	}
 	isCause := func(p cmp.Path) bool { return p.Last().String() == ".Err" }
 	sameCause := cmp.FilterPath(isCause, cmp.Transformer("describe", describe))
-	if diff := cmp.Diff(want, got, sameCause, cmp.AllowUnexported(pm.Counters{}, qp0.Path{})); diff != "" {
+	if diff := cmp.Diff(want, got, sameCause, cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
 		t.Errorf("the snapshot differs (-want +got):\n%s", diff)
 	}
 }
