@@ -8,6 +8,7 @@ import (
 
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 )
 
 const (
@@ -30,8 +31,8 @@ type reading struct {
 // difference and publishes it. If a port fails on the way it starts again, so that no
 // route leads through that port.
 func (m *Manager) bringUp(ctx context.Context, w *work) error {
-	failures := map[portID]error{}
-	counts := map[portID]int{}
+	failures := map[portid.ID]error{}
+	counts := map[portid.ID]int{}
 	for round := 1; ; round++ {
 		found, err := m.readAsMaster(ctx, w)
 		if m.memory.settled = false; err != nil {
@@ -45,7 +46,7 @@ func (m *Manager) bringUp(ctx context.Context, w *work) error {
 			return err
 		}
 		for _, f := range failed {
-			id := idOf(f.Port)
+			id := portid.Of(f.Port)
 			counts[id]++
 			if round == maxRounds || f.Port == found.Origin && counts[id] == maxFailures {
 				return fmt.Errorf("configure %w", f)

@@ -8,16 +8,9 @@ import (
 	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 )
-
-// A portID names a port from one sweep to the next.
-type portID struct {
-	node   mad.GUID
-	number uint8
-}
-
-func idOf(p *snapshot.Port) portID { return portID{p.Node.Info.NodeGUID, p.Number} }
 
 var (
 	errUnread  = errors.New("it did not give its settings")
@@ -27,7 +20,7 @@ var (
 
 // keepUsable cuts the cables of the ports that cannot be configured, and drops the nodes
 // that this cuts off. Where a cable was, it leaves a gap.
-func keepUsable(s *snapshot.Snapshot, failures map[portID]error) error {
+func keepUsable(s *snapshot.Snapshot, failures map[portid.ID]error) error {
 	unusable := func(p *snapshot.Port) error {
 		switch node, end := p.Node, p.EndPort(); {
 		case p.Info == nil || end.Info == nil || node.IsSwitch() && node.Switch == nil:
@@ -37,7 +30,7 @@ func keepUsable(s *snapshot.Snapshot, failures map[portID]error) error {
 		case p.Number != 0 && p.Info.State < mad.PortInit:
 			return errNoLink
 		default:
-			return cmp.Or(failures[idOf(p)], failures[idOf(end)])
+			return cmp.Or(failures[portid.Of(p)], failures[portid.Of(end)])
 		}
 	}
 	for near, far := range s.Links() {
@@ -150,7 +143,7 @@ func sameCabling(a, b *snapshot.Snapshot) bool {
 		for i := range m.Ports {
 			p, q := &m.Ports[i], &n.Ports[i]
 			if p.LID != q.LID || p.LMC != q.LMC || (p.Peer == nil) != (q.Peer == nil) ||
-				p.Peer != nil && (p.Rate != q.Rate || idOf(p.Peer) != idOf(q.Peer)) {
+				p.Peer != nil && (p.Rate != q.Rate || portid.Of(p.Peer) != portid.Of(q.Peer)) {
 				return false
 			}
 		}

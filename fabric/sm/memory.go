@@ -2,6 +2,7 @@ package sm
 
 import (
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
 )
@@ -18,7 +19,7 @@ type memory struct {
 	lids                  map[mad.GUID]LIDRange
 	lidsLoaded, lidsSaved bool
 	// pkeys has the table that each port was last given. An absent port's stays.
-	pkeys map[portID][]mad.PKey
+	pkeys map[portid.ID][]mad.PKey
 	// switches has those of the last sweep, by node GUID.
 	switches map[mad.GUID]*knownSwitch
 }
@@ -41,7 +42,7 @@ func (m *memory) recall(s *snapshot.Snapshot) {
 	}
 	for p := range usedPorts(s) {
 		if p.PKeys = nil; untouched(p) {
-			p.PKeys = m.pkeys[idOf(p)]
+			p.PKeys = m.pkeys[portid.Of(p)]
 		}
 	}
 	switches := make(map[mad.GUID]*knownSwitch, len(m.switches))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 	"github.com/madstack/madstack/internal/sasubnet"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/wire"
@@ -48,11 +49,11 @@ func (p *programmer) writePKeys() {
 	}
 	p.wait()
 	if p.memory.pkeys == nil {
-		p.memory.pkeys = make(map[portID][]mad.PKey, len(written))
+		p.memory.pkeys = make(map[portid.ID][]mad.PKey, len(written))
 	}
 	for _, port := range written {
-		if p.memory.pkeys[idOf(port)] = port.PKeys; p.fatal != nil || p.failed[port] {
-			delete(p.memory.pkeys, idOf(port))
+		if p.memory.pkeys[portid.Of(port)] = port.PKeys; p.fatal != nil || p.failed[port] {
+			delete(p.memory.pkeys, portid.Of(port))
 		}
 	}
 }
@@ -132,7 +133,7 @@ func (p *programmer) writePKeyTable(port *snapshot.Port, want []mad.PKey) {
 // tableFor returns the table that an end port should have.
 func (p *programmer) tableFor(end *snapshot.Port) []mad.PKey {
 	var table []mad.PKey
-	switch last := p.memory.pkeys[idOf(end)]; {
+	switch last := p.memory.pkeys[portid.Of(end)]; {
 	case p.partitions != nil:
 		table = arrange(end.PKeys, p.partitions.PKeys(end, end == p.Origin))
 	case last != nil && end.Info.State != mad.PortActive && slices.Equal(end.PKeys, []mad.PKey{mad.DefaultPKey}):
