@@ -195,16 +195,16 @@ func (g *routeGraph) senders(origin, dest int) int {
 	return len(g.origins[origin].ports)
 }
 
-// step returns the channel by which a switch sends a LID of dest, and stopNone if that leads to another switch.
-func (g *routeGraph) step(at int32, dest *snapshot.Port, lid mad.LID) (int32, stop) {
+// step says how the route to a LID of dest ends at a switch, or stopNone if it goes on to another.
+func (g *routeGraph) step(at int32, dest *snapshot.Port, lid mad.LID) stop {
 	out, why := g.switches[at].exit(lid)
 	switch c := &g.channels[out]; {
 	case why != stopNone:
-		return out, why
+		return why
 	case c.why != stopNone || c.end == nil:
-		return out, c.why
+		return c.why
 	case c.end == dest:
-		return out, stopArrived
+		return stopArrived
 	}
-	return out, stopWrongPort
+	return stopWrongPort
 }

@@ -58,8 +58,7 @@ func (a *auditor) appendRoute(channels []int32, source, dest routeEnd) ([]int32,
 	for range a.audit.MaxHops {
 		out, _ := a.switches[at].exit(lid)
 		if a.onward[out] < 0 {
-			_, why := a.step(at, dest.port, lid)
-			return channels, why == stopArrived
+			return channels, a.step(at, dest.port, lid) == stopArrived
 		}
 		channels, at = append(channels, out), a.onward[out]
 	}

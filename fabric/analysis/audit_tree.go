@@ -77,7 +77,7 @@ func (t *routeTree) join(at int32) outcome {
 	var o outcome
 	switch next := t.onward[out]; {
 	case next < 0:
-		_, o.why = t.step(at, t.dest, t.lid)
+		o.why = t.step(at, t.dest, t.lid)
 		if o.at = out; out == t.switches[at].first {
 			o.hops-- // port 0 has no cable
 		}
