@@ -33,7 +33,7 @@ const (
 // Each device is first asked for its firmware. One that refuses does not support registers,
 // which is no gap. Nor does a model of which a whole sample is silent: the rest are not asked,
 // so that a fabric without registers costs one timeout whatever its size. A device that is
-// silent while others of its model give their firmware has a gap.
+// silent while others of its model answer has a gap.
 //
 // Registers travel by LID. So a node that has no LID or no active link is left out, without a gap.
 func Registers(ctx context.Context, service *mad.Service, s *snapshot.Snapshot, config Config) error {
@@ -183,7 +183,6 @@ func (r *registerReader) probe(ctx context.Context) (err error) {
 	}
 	r.total = len(r.devices)
 	var silent []mad.Result[registerGet]
-	supported := map[uint16]bool{} // a refusal does not show that a model has registers
 	for result, ok := calls.Next(ctx); ok; result, ok = calls.Next(ctx) {
 		if errors.Is(result.Err, mad.ErrTimeout) && isNodesFault(result.Err) {
 			silent = append(silent, result)
@@ -193,17 +192,16 @@ func (r *registerReader) probe(ctx context.Context) (err error) {
 			return err
 		}
 		model := result.Tag.device.model()
-		supported[model] = supported[model] || result.Err == nil
 		for _, d := range waiting[model] {
 			submitGet(calls, d.firmware())
 		}
 		delete(waiting, model)
 	}
 	for _, result := range silent {
-		if supported[result.Tag.device.model()] {
-			r.settle(result.Tag, result.Err)
-		} else {
+		if _, allSilent := waiting[result.Tag.device.model()]; allSilent {
 			r.settleUnsupported(result.Tag)
+		} else {
+			r.settle(result.Tag, result.Err)
 		}
 	}
 	for _, alike := range waiting {

@@ -176,21 +176,6 @@ func TestADeviceThatIsSilentWhileItsModelAnswersIsNotRead(t *testing.T) {
 	})
 }
 
-func TestOneRefusalDoesNotMakeAModelsSilenceAFault(t *testing.T) {
-	withPlantedDemo(t, func(r rig, s *snapshot.Snapshot, leaf *snapshot.Port) {
-		r.readRegisters(s, collect.Config{}, func(p *mad.Packet, h mad.Header) {
-			h.Attr = 0x7777
-			h.Put(p.Data)
-			if p.Addr.LID != leaf.LID {
-				p.Addr.LID = nowhere
-			}
-		})
-		if len(s.Gaps) > 0 {
-			r.Errorf("gaps %q", gapsOf(s))
-		}
-	})
-}
-
 // readTablesAndRegisters returns a snapshot with these parts beside the forwarding tables, and the time taken.
 func (r rig) readTablesAndRegisters(parts snapshot.Parts, silent func(mad.LID) bool) (*snapshot.Snapshot, time.Duration) {
 	link := &vendorLink{Transport: must(r.Attach("")), sent: map[mad.LID]int{}, outstanding: map[mad.LID]int{}}
