@@ -74,15 +74,15 @@ func Fabric(ctx context.Context, service *mad.Service, config Config) (*snapshot
 	if err != nil {
 		return nil, err
 	}
-	const tables = snapshot.Managers | snapshot.Forwarding | snapshot.PKeys
-	if parts.Has(snapshot.Registers) && parts&(snapshot.Forwarding|snapshot.PKeys) != 0 {
-		c.registers = newRegisterReader(service, s, c.config)
-		if err := c.registers.probeDuring(ctx, func() error { return c.addAll(ctx, s, parts&tables) }); err != nil {
+	for _, part := range []snapshot.Parts{snapshot.Managers, snapshot.Forwarding, snapshot.PKeys, snapshot.Counters, snapshot.Registers} {
+		if parts&part == 0 {
+			continue
+		}
+		if err := c.add(ctx, s, part); err != nil {
 			return s, err
 		}
-		parts &^= tables
 	}
-	return s, c.addAll(ctx, s, parts)
+	return s, nil
 }
 
 // A collector is one run of [Fabric].
@@ -91,8 +91,6 @@ type collector struct {
 	config  Config
 	smps    *qp0.Client
 	sa      *sa.Client // nil until it is needed
-
-	registers *registerReader // if its probe ran beside the tables
 
 	doneBefore, doneInStage int
 }
@@ -115,18 +113,6 @@ func (c *collector) cabling(ctx context.Context) (*snapshot.Snapshot, error) {
 	return CablingFromSA(ctx, c.sa, c.config)
 }
 
-func (c *collector) addAll(ctx context.Context, s *snapshot.Snapshot, parts snapshot.Parts) error {
-	for _, part := range []snapshot.Parts{snapshot.Managers, snapshot.Forwarding, snapshot.PKeys, snapshot.Counters, snapshot.Registers} {
-		if parts&part == 0 {
-			continue
-		}
-		if err := c.add(ctx, s, part); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (c *collector) add(ctx context.Context, s *snapshot.Snapshot, part snapshot.Parts) error {
 	c.doneBefore, c.doneInStage = c.doneBefore+c.doneInStage, 0
 	switch fromSA := s.Source == snapshot.FromSA; {
@@ -142,8 +128,6 @@ func (c *collector) add(ctx context.Context, s *snapshot.Snapshot, part snapshot
 		return pkeysFromSA(ctx, c.sa, s)
 	case part == snapshot.PKeys:
 		return PKeys(ctx, c.smps, s, c.config)
-	case part == snapshot.Registers && c.registers != nil:
-		return c.registers.finish(ctx)
 	case part == snapshot.Registers:
 		return Registers(ctx, c.service, s, c.config)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -37,9 +36,27 @@ const (
 //
 // Registers travel by LID. So a node that has no LID or no active link is left out, without a gap.
 func Registers(ctx context.Context, service *mad.Service, s *snapshot.Snapshot, config Config) error {
-	r := newRegisterReader(service, s, config)
-	r.err = r.probe(ctx)
-	return r.finish(ctx)
+	beginStage(s, snapshot.Registers, snapshot.ItemRegister)
+	for _, n := range s.Nodes {
+		n.Registers = nil
+	}
+	for p := range everyPort(s) {
+		p.Registers = nil
+	}
+	general, err := qp1.NewClient(ctx, service)
+	if err != nil {
+		return err
+	}
+	r := registerReader{service: service, general: general, snapshot: s, config: config, failed: map[*snapshot.Port]bool{}}
+	devices := r.findDevices()
+	if err = r.probe(ctx, devices); err == nil {
+		err = r.read(ctx, devices)
+	}
+	if err != nil {
+		return fmt.Errorf("read the vendor's registers: %w", err)
+	}
+	endStage(s, snapshot.Registers)
+	return nil
 }
 
 // A registerReader is one run of [Registers].
@@ -48,65 +65,8 @@ type registerReader struct {
 	general     *qp1.Client
 	snapshot    *snapshot.Snapshot
 	config      Config
-	devices     []*device
-	err         error // of the probe
-	gaps        []snapshot.Gap
 	failed      map[*snapshot.Port]bool // those that have their gap
 	done, total int
-}
-
-func newRegisterReader(service *mad.Service, s *snapshot.Snapshot, config Config) *registerReader {
-	beginStage(s, snapshot.Registers, snapshot.ItemRegister)
-	for _, n := range s.Nodes {
-		n.Registers = nil
-	}
-	for p := range everyPort(s) {
-		p.Registers = nil
-	}
-	r := &registerReader{service: service, snapshot: s, config: config, failed: map[*snapshot.Port]bool{}}
-	r.devices = r.findDevices()
-	return r
-}
-
-// probeDuring waits for the silent devices while other stages run, and returns their error.
-// The probe writes nothing of the snapshot but the nodes' Registers.
-func (r *registerReader) probeDuring(ctx context.Context, stages func() error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	progress := r.config.Progress
-	r.config.Progress = nil // it belongs to the caller's goroutine
-	var probing sync.WaitGroup
-	probing.Go(func() { r.err = r.probe(ctx) })
-	err := stages()
-	if err != nil {
-		cancel()
-	}
-	probing.Wait()
-	r.config.Progress = progress
-	return err
-}
-
-// finish reads the devices that answered the probe.
-func (r *registerReader) finish(ctx context.Context) error {
-	// A node that another stage has found silent meanwhile has its gap already.
-	s, silent := r.snapshot, silentNodes(r.snapshot)
-	r.devices = slices.DeleteFunc(r.devices, func(d *device) bool {
-		if silent[d.end.Node] {
-			d.end.Node.Registers = nil
-		}
-		return silent[d.end.Node]
-	})
-	r.gaps = slices.DeleteFunc(r.gaps, func(g snapshot.Gap) bool { return silent[g.Port.Node] })
-	err := r.err
-	if err == nil {
-		err = r.read(ctx)
-	}
-	s.Gaps = append(s.Gaps, r.gaps...)
-	if err != nil {
-		return fmt.Errorf("read the vendor's registers: %w", err)
-	}
-	endStage(s, snapshot.Registers)
-	return nil
 }
 
 // A device is a node whose registers are being read.
@@ -157,16 +117,13 @@ func (r *registerReader) findDevices() (devices []*device) {
 }
 
 // probe asks for the firmware: of a sample of each model, and of the others once one of those has answered.
-func (r *registerReader) probe(ctx context.Context) (err error) {
-	if r.general, err = qp1.NewClient(ctx, r.service); err != nil {
-		return err
-	}
+func (r *registerReader) probe(ctx context.Context, devices []*device) error {
 	policy := *r.general.Policy()
 	policy.Timeout, policy.Tries = r.service.Config().Timeout/probeTries, probeTries
 	calls := r.newPipeline(policy)
 	defer calls.Close()
 	waiting := map[uint16][]*device{}
-	for _, d := range r.devices {
+	for _, d := range devices {
 		waiting[d.model()] = append(waiting[d.model()], d)
 	}
 	for model, alike := range waiting {
@@ -181,7 +138,7 @@ func (r *registerReader) probe(ctx context.Context) (err error) {
 			}
 		}
 	}
-	r.total = len(r.devices)
+	r.total = len(devices)
 	var silent []mad.Result[registerGet]
 	for result, ok := calls.Next(ctx); ok; result, ok = calls.Next(ctx) {
 		if errors.Is(result.Err, mad.ErrTimeout) && isNodesFault(result.Err) {
@@ -215,10 +172,10 @@ func (r *registerReader) probe(ctx context.Context) (err error) {
 func (d *device) model() uint16 { return d.end.Node.Info.DeviceID }
 
 // read asks each device for all that its answers lead to.
-func (r *registerReader) read(ctx context.Context) error {
+func (r *registerReader) read(ctx context.Context, devices []*device) error {
 	calls := r.newPipeline(*r.general.Policy())
 	defer calls.Close()
-	for _, d := range r.devices {
+	for _, d := range devices {
 		r.advance(calls, d)
 	}
 	for result, ok := calls.Next(ctx); ok; result, ok = calls.Next(ctx) {
@@ -305,7 +262,7 @@ func (r *registerReader) settleUnsupported(get registerGet) {
 func (r *registerReader) settle(get registerGet, err error) {
 	if p := cmp.Or(get.port, get.device.end); err != nil && !r.failed[p] {
 		r.failed[p] = true
-		r.gaps = append(r.gaps, snapshot.Gap{Port: p, Missing: snapshot.ItemRegister, Err: fmt.Errorf("read %v: %w", get.Query, err)})
+		r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Port: p, Missing: snapshot.ItemRegister, Err: fmt.Errorf("read %v: %w", get.Query, err)})
 	}
 	r.done++
 	r.config.progress(r.done, r.total)

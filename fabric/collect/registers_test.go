@@ -14,7 +14,6 @@ import (
 	"github.com/madstack/madstack/internal/registers"
 	"github.com/madstack/madstack/mad"
 	"github.com/madstack/madstack/mad/madtest"
-	"github.com/madstack/madstack/mad/wire"
 )
 
 // A vendorLink counts the vendor's MADs for each LID, and lets a test change them.
@@ -172,46 +171,6 @@ func TestADeviceThatIsSilentWhileItsModelAnswersIsNotRead(t *testing.T) {
 		_, err := registers.ModuleOf(leaf.Node.Port(7))
 		if !errors.Is(err, registers.ErrNotRead) || len(s.Gaps) != 1 || s.Gaps[0].Port != leaf || timeouts > 1.5 {
 			r.Errorf("got %v after %.2f timeouts, gaps %q", err, timeouts, gapsOf(s))
-		}
-	})
-}
-
-// readTablesAndRegisters returns a snapshot with these parts beside the forwarding tables, and the time taken.
-func (r rig) readTablesAndRegisters(parts snapshot.Parts, silent func(mad.LID) bool) (*snapshot.Snapshot, time.Duration) {
-	link := &vendorLink{Transport: must(r.Attach("")), sent: map[mad.LID]int{}, outstanding: map[mad.LID]int{}}
-	link.tamper = func(p *mad.Packet, _ mad.Header) {
-		if silent(p.Addr.LID) {
-			p.Addr.LID = nowhere
-		}
-	}
-	start := time.Now()
-	s := must(collect.Fabric(r.Context(), madtest.NewService(r.T, link, mad.Config{}), collect.Config{Parts: parts | snapshot.Forwarding | snapshot.PKeys}))
-	return s, time.Since(start)
-}
-
-func TestASilentDeviceIsWaitedForBesideTheTables(t *testing.T) {
-	withPlantedDemo(t, func(r rig, _ *snapshot.Snapshot, leaf *snapshot.Port) {
-		must(0, r.SetAgents(50*time.Millisecond, 1))
-		isLeaf := func(lid mad.LID) bool { return lid == leaf.LID }
-		_, without := r.readTablesAndRegisters(0, isLeaf)
-		s, with := r.readTablesAndRegisters(snapshot.Registers, isLeaf)
-		if with-without > r.service.Config().Timeout/2 || !slices.Equal(gapsOf(s), []string{"leaf04/0 register"}) {
-			r.Errorf("the registers added %v, and the gaps are %q", with-without, gapsOf(s))
-		}
-		if module := must(registers.ModuleOf(find(s, "leaf04").Node.Port(7).Peer)); module.Serial == "" {
-			r.Errorf("a device that answers has the module %+v", module)
-		}
-	})
-}
-
-func TestANodeThatIgnoresItsTableIsNotAskedForRegisters(t *testing.T) {
-	withPlantedDemo(t, func(r rig, _ *snapshot.Snapshot, leaf *snapshot.Port) {
-		r.meter.ignores = func(route string, h mad.Header) bool {
-			return route == leaf.Path.String() && h.Attr == wire.AttrLinearFT
-		}
-		s := r.collect(collect.Config{Parts: snapshot.Forwarding | snapshot.Registers})
-		if _, err := registers.ModuleOf(find(s, "leaf04").Node.Port(7)); !errors.Is(err, registers.ErrNotRead) || len(s.Gaps) != 1 {
-			r.Errorf("got %v, gaps %q", err, gapsOf(s))
 		}
 	})
 }
