@@ -15,7 +15,7 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 )
 
-// switchesAtOnce is how many tables are written side by side: enough to fill the window, and few enough to stay in the cache.
+// switchesAtOnce is how many empty tables are written side by side: enough to fill the window, and few enough to stay in the cache.
 const switchesAtOnce = 128
 
 // readRoutes reads the tables that another manager wrote, so that few of their routes move.
@@ -130,7 +130,12 @@ func (p *programmer) writeRoutes(tables []*snapshot.Table) {
 	}
 	if p.wait(); tables != nil {
 		changed := slices.DeleteFunc(slices.Clone(p.switches), func(n *snapshot.Node) bool { return n.Forwarding == tables[n.Index] })
-		for some := range slices.Chunk(changed, switchesAtOnce) {
+		atOnce := switchesAtOnce
+		if slices.ContainsFunc(changed, func(n *snapshot.Node) bool { return n.Forwarding != nil }) {
+			// A mix of old and new routes to a LID may loop, so it changes on all switches together.
+			atOnce = len(changed)
+		}
+		for some := range slices.Chunk(changed, atOnce) {
 			p.writeBlocks(some, tables, used)
 		}
 	}
