@@ -45,16 +45,22 @@ type countingLink struct {
 	star *star
 }
 
+// Send counts first, since the answers may reach the test before it returns.
 func (l countingLink) Send(packets []mad.Packet) (int, error) {
+	l.count(packets, +1)
 	n, err := l.Transport.Send(packets)
-	for _, p := range packets[:n] {
+	l.count(packets[n:], -1)
+	return n, err
+}
+
+func (l countingLink) count(packets []mad.Packet, by int64) {
+	for _, p := range packets {
 		if h, _ := mad.ParseHeader(p.Data); h.Method == mad.Get {
-			l.star.gets.Add(1)
+			l.star.gets.Add(by)
 		} else {
-			l.star.sets.Add(1)
+			l.star.sets.Add(by)
 		}
 	}
-	return n, err
 }
 
 func onStar(t *testing.T, model sim.CounterModel, test func(t *testing.T, s *star)) {
