@@ -24,16 +24,7 @@ const (
 func printSummary(a *cli.App, records iter.Seq2[capture.Record, error], names map[mad.LID]string) error {
 	timeout := time.Duration(a.Options.Timeout)
 	summary, readErr := talkers.Summarize(records, timeout, maxSummaryRows)
-	_, err := cli.PrintRows(a, summaryLayout(summary.Rows, names), func(yield func(*talkers.Row, error) bool) {
-		for _, row := range summary.Rows {
-			if !yield(row, nil) {
-				return
-			}
-		}
-		if readErr != nil {
-			yield(nil, readErr)
-		}
-	})
+	_, err := cli.PrintRows(a, summaryLayout(summary.Rows, names), output.SliceThen(summary.Rows, readErr))
 	if a.Stdout.Err() == nil {
 		noteSummary(a, summary, timeout)
 	}

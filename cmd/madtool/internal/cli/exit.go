@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/madstack/madstack/fabric/hosts"
 	"github.com/madstack/madstack/mad"
 )
 
@@ -106,4 +107,9 @@ func (d *dataWriter) Write(p []byte) (int, error) {
 		d.err = fmt.Errorf("cannot write the output: %w", err)
 	}
 	return n, d.err
+}
+
+// IsBadHostlist reports whether err is about how names were written, which is a usage error.
+func IsBadHostlist(err error) bool {
+	return errors.Is(err, hosts.ErrMalformed) || errors.Is(err, hosts.ErrTooLarge)
 }

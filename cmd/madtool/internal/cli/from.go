@@ -120,3 +120,14 @@ func (a *App) NoteUnknownFields(t *Target) {
 		a.Notef("the file lacks these, so a 0 for them means nothing: %s", strings.Join(beyondTopologyFiles, ", "))
 	}
 }
+
+// CheckStateDir checks the value of a watching command's --state-dir, if that was given.
+func (a *App) CheckStateDir(given bool, dir string) error {
+	switch {
+	case !given:
+		return nil
+	case dir == "":
+		return Usagef("--state-dir is empty")
+	}
+	return a.RefuseFrom("--state-dir follows a fabric over time")
+}

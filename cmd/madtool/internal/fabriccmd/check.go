@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/cli"
+	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric/analysis"
 	"github.com/madstack/madstack/fabric/collect"
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -98,15 +99,6 @@ func (o *checkOptions) print(a *cli.App, s *snapshot.Snapshot, report analysis.R
 	if o.format.html {
 		return o.writePage(a, s, report, readErr)
 	}
-	_, err := cli.PrintRows(a, findingLayout(), func(yield func(analysis.Finding, error) bool) {
-		for _, f := range report.Findings {
-			if !yield(f, nil) {
-				return
-			}
-		}
-		if readErr != nil {
-			yield(analysis.Finding{}, readErr)
-		}
-	})
+	_, err := cli.PrintRows(a, findingLayout(), output.SliceThen(report.Findings, readErr))
 	return err
 }

@@ -29,7 +29,7 @@ func resolveNames(a *cli.App, s *snapshot.Snapshot, names []string) (matches []h
 	}
 	matches, err = hosts.NewResolver(s).Resolve(names...)
 	switch {
-	case errors.Is(err, hosts.ErrMalformed), errors.Is(err, hosts.ErrTooLarge):
+	case cli.IsBadHostlist(err):
 		return nil, cli.WithStatus(cli.ExitUsage, err)
 	case errors.Is(err, hosts.ErrNotFound) && noteCablingGaps(a, s) > 0:
 		return nil, fmt.Errorf("%w; it may be in a part of the fabric that did not answer", err)

@@ -24,7 +24,7 @@ func readRegisters(ctx context.Context, a *cli.App, names []string, config colle
 	}
 	config.Parts, config.Around, config.CablesOnly = snapshot.Registers, names, true
 	s, err := a.Snapshot(ctx, config)
-	if errors.Is(err, hosts.ErrMalformed) || errors.Is(err, hosts.ErrTooLarge) {
+	if cli.IsBadHostlist(err) {
 		err = cli.WithStatus(cli.ExitUsage, err)
 	}
 	if err != nil {

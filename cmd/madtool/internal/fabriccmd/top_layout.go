@@ -3,7 +3,6 @@ package fabriccmd
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/madstack/madstack/cmd/madtool/internal/output"
 	"github.com/madstack/madstack/fabric/snapshot"
@@ -13,12 +12,10 @@ import (
 func topLayout() output.Layout[traffic.Load] {
 	type load = traffic.Load
 	number := func(name string, decimals int, measure func(load) (float64, error)) output.Column[load] {
-		return output.Column[load]{Name: name, Kind: output.KindLiteral, Append: func(dst []byte, l load) []byte {
-			if value, err := measure(l); err == nil {
-				return strconv.AppendFloat(dst, value, 'f', decimals, 64)
-			}
-			return dst
-		}}
+		return measured(name, 'f', decimals, func(l load) (float64, bool) {
+			value, err := measure(l)
+			return value, err == nil
+		})
 	}
 	// A table says why a value is missing, in its place.
 	cell := func(name string, measure func(load) (float64, error), format func(float64) string) output.Column[load] {

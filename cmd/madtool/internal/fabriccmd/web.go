@@ -21,7 +21,8 @@ import (
 
 // webOptions holds the flags of web.
 type webOptions struct {
-	checkOptions
+	files     cli.CheckFiles
+	judge     analysis.Config
 	http      cli.HTTPOptions
 	hostNames []string
 	watch     web.WatchConfig
@@ -78,15 +79,10 @@ func (o *webOptions) validate(cmd *cobra.Command, a *cli.App) error {
 			return cli.Usagef("--allow-host is %q, want a host name such as fabric.example.com", name)
 		}
 	}
-	switch stateDir := cmd.Flags().Changed("state-dir"); {
-	case o.watch.Interval <= 0:
+	if o.watch.Interval <= 0 {
 		return cli.Usagef("--interval is %v, want a positive time such as 15s", o.watch.Interval)
-	case stateDir && o.watch.StateDir == "":
-		return cli.Usagef("--state-dir is empty")
-	case stateDir:
-		return a.RefuseFrom("--state-dir follows a fabric over time")
 	}
-	return nil
+	return a.CheckStateDir(cmd.Flags().Changed("state-dir"), o.watch.StateDir)
 }
 
 func (o *webOptions) serve(ctx context.Context, a *cli.App, t *cli.Target, server *cli.HTTPServer) error {

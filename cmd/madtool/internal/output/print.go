@@ -94,12 +94,19 @@ func Print[R any](w io.Writer, format Format, layout Layout[R], rows iter.Seq2[R
 }
 
 // Slice yields the elements of rows, for [Print].
-func Slice[R any](rows []R) iter.Seq2[R, error] {
+func Slice[R any](rows []R) iter.Seq2[R, error] { return SliceThen(rows, nil) }
+
+// SliceThen is [Slice] for rows whose reading ended with err, which it yields last unless that is nil.
+func SliceThen[R any](rows []R, err error) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
 		for _, row := range rows {
 			if !yield(row, nil) {
 				return
 			}
+		}
+		if err != nil {
+			var none R
+			yield(none, err)
 		}
 	}
 }

@@ -82,19 +82,15 @@ the file's values. See docs/metrics.md.`,
 }
 
 func validateExporter(cmd *cobra.Command, a *cli.App, config metrics.ExporterConfig, series string) error {
-	switch stateDir := cmd.Flags().Changed("state-dir"); {
+	switch {
 	case config.Interval <= 0:
 		return cli.Usagef("--interval is %v, want a positive time such as 15s", config.Interval)
 	case config.ForgetAfter <= 0:
 		return cli.Usagef("--forget is %v, want a positive time such as 24h", config.ForgetAfter)
 	case !slices.Contains(seriesSets, series):
 		return cli.Usagef("--series is %q, want full or lean", series)
-	case stateDir && config.StateDir == "":
-		return cli.Usagef("--state-dir is empty")
-	case stateDir:
-		return a.RefuseFrom("--state-dir follows a fabric over time")
 	}
-	return nil
+	return a.CheckStateDir(cmd.Flags().Changed("state-dir"), config.StateDir)
 }
 
 // export runs an exporter until it is interrupted, which is no failure, or loses its port.

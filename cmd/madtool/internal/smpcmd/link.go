@@ -181,7 +181,7 @@ func (c *linkChange) run(ctx context.Context, a *cli.App, t *cli.Target, names [
 func (c *linkChange) resolve(s *snapshot.Snapshot, resolver *hosts.Resolver, names []string) (ports []*snapshot.Port, err error) {
 	matches, err := resolver.Resolve(names...)
 	switch {
-	case errors.Is(err, hosts.ErrMalformed), errors.Is(err, hosts.ErrTooLarge):
+	case cli.IsBadHostlist(err):
 		return nil, cli.WithStatus(cli.ExitUsage, err)
 	case errors.Is(err, hosts.ErrNotFound) && c.action == linkctl.Enable:
 		return nil, fmt.Errorf("%w\n%s", err, disabledPortsHint(s))
