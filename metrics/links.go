@@ -13,28 +13,10 @@ import (
 	"github.com/madstack/madstack/qp1/pm"
 )
 
-// A nodeIndex has the nodes of a snapshot by GUID.
-type nodeIndex map[mad.GUID]*snapshot.Node
-
-func indexNodes(s *snapshot.Snapshot) nodeIndex {
-	nodes := make(nodeIndex, len(s.Nodes))
-	for _, n := range s.Nodes {
-		nodes[n.Info.NodeGUID] = n
-	}
-	return nodes
-}
-
 // reported returns the port if the snapshot knows its state.
-func (nodes nodeIndex) reported(id portid.ID) *snapshot.Port {
-	if p := nodes.port(id); p != nil && p.State != 0 {
+func reported(nodes portid.Index, id portid.ID) *snapshot.Port {
+	if p := nodes.Port(id); p != nil && p.State != 0 {
 		return p
-	}
-	return nil
-}
-
-func (nodes nodeIndex) port(id portid.ID) *snapshot.Port {
-	if n := nodes[id.Node]; n != nil {
-		return n.Port(int(id.Number))
 	}
 	return nil
 }
@@ -46,9 +28,9 @@ type link struct {
 }
 
 // replaced reports whether either end now leads somewhere else.
-func (l link) replaced(nodes nodeIndex) bool {
+func (l link) replaced(nodes portid.Index) bool {
 	leadsElsewhere := func(from, to portid.ID) bool {
-		p := nodes.port(from)
+		p := nodes.Port(from)
 		return p != nil && p.Peer != nil && portid.Of(p.Peer) != to
 	}
 	return leadsElsewhere(l.near, l.far) || leadsElsewhere(l.far, l.near)
@@ -64,7 +46,7 @@ type linkEnd struct {
 // linkEnds lists, in order and without labels, the ends that have a link in s, those of earlier
 // sweeps that had one after since, and those that are missing from baseline, which may be nil.
 func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time.Time) []linkEnd {
-	nodes := indexNodes(s)
+	nodes := portid.NewIndex(s)
 	links := make(map[portid.ID]link, len(earlier))
 	for i := range earlier {
 		if l := earlier[i].link; l.lastLinked.After(since) && !l.replaced(nodes) {
@@ -86,7 +68,7 @@ func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time
 	}
 	ends := make([]linkEnd, 0, len(links))
 	for _, l := range links {
-		ends = append(ends, linkEnd{link: l, port: nodes.reported(l.near), peer: nodes.reported(l.far)})
+		ends = append(ends, linkEnd{link: l, port: reported(nodes, l.near), peer: reported(nodes, l.far)})
 	}
 	slices.SortFunc(ends, func(a, b linkEnd) int { return a.near.Compare(b.near) })
 	return ends
@@ -94,9 +76,9 @@ func linkEnds(s, baseline *snapshot.Snapshot, earlier []linkEnd, now, since time
 
 // addExpected adds the cables of baseline whose ports lead nowhere else. One end must be or have
 // been in sight, since the GUIDs of a file that was written by hand belong to no node.
-func addExpected(links map[portid.ID]link, baseline *snapshot.Snapshot, nodes nodeIndex, earlier []linkEnd) {
+func addExpected(links map[portid.ID]link, baseline *snapshot.Snapshot, nodes portid.Index, earlier []linkEnd) {
 	isFree := func(near, far portid.ID) bool { return cmp.Or(links[near].far, far) == far }
-	isReal := func(id portid.ID) bool { return nodes.reported(id) != nil || findEnd(earlier, id) != nil }
+	isReal := func(id portid.ID) bool { return reported(nodes, id) != nil || findEnd(earlier, id) != nil }
 	for p, q := range baseline.Links() {
 		if a, b := portid.Of(p), portid.Of(q); isFree(a, b) && isFree(b, a) && (isReal(a) || isReal(b)) {
 			links[a], links[b] = link{a, b, links[a].lastLinked}, link{b, a, links[b].lastLinked}

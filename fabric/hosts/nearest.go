@@ -9,7 +9,7 @@ import (
 
 // nearest returns the names that the fewest typing mistakes would turn into name.
 func (r *Resolver) nearest(name string) (names []string) {
-	const maxNames, maxMistakes, maxLength = 3, 2, 128
+	const maxSuggestions, maxMistakes, maxLength = 3, 2, 128
 	name = strings.TrimSuffix(name, portsForm.FindString(name))
 	if nodename.Parse(name) != (nodename.Name{Text: name}) || len(name) > maxLength {
 		return nil // an address that is one digit off is simply another node's
@@ -37,7 +37,7 @@ func (r *Resolver) nearest(name string) (names []string) {
 	}
 	slices.SortFunc(names, nodename.Compare)
 	names = slices.Compact(names)
-	return names[:min(len(names), maxNames)]
+	return names[:min(len(names), maxSuggestions)]
 }
 
 // editDistance counts the bytes to add, drop or change, and the neighbours to swap, to make b of a.

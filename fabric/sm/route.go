@@ -1,7 +1,6 @@
 package sm
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -63,7 +62,7 @@ func (m *Manager) route(ctx context.Context, p *programmer) ([]*snapshot.Table, 
 // auditedTables runs an engine. If it gives the tables that have already passed for s, they need no second audit.
 func auditedTables(ctx context.Context, engine routing.EngineFunc, s *snapshot.Snapshot, passed []*snapshot.Table) ([]*snapshot.Table, error) {
 	tables, err := engine(ctx, s)
-	if err == nil && passed != nil && slices.EqualFunc(tables, passed, sameTable) {
+	if err == nil && passed != nil && slices.EqualFunc(tables, passed, sasubnet.SameTable) {
 		return passed, nil
 	} else if err == nil {
 		tables = copyTables(tables)
@@ -73,10 +72,6 @@ func auditedTables(ctx context.Context, engine routing.EngineFunc, s *snapshot.S
 		return nil, fmt.Errorf("%w: %w", ErrRoutesRefused, err)
 	}
 	return tables, nil
-}
-
-func sameTable(a, b *snapshot.Table) bool {
-	return a == b || a != nil && b != nil && bytes.Equal(a.Ports, b.Ports) && slices.Equal(a.Unread, b.Unread)
 }
 
 // copyTables lets an engine edit the tables that it gave last time. The SA reads the

@@ -1,27 +1,18 @@
 package monitor
 
 import (
-	"bytes"
 	"iter"
 	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
 	"github.com/madstack/madstack/internal/portid"
-	"github.com/madstack/madstack/mad"
+	"github.com/madstack/madstack/internal/sasubnet"
 )
-
-func nodesByGUID(s *snapshot.Snapshot) map[mad.GUID]*snapshot.Node {
-	nodes := make(map[mad.GUID]*snapshot.Node, len(s.Nodes))
-	for _, n := range s.Nodes {
-		nodes[n.Info.NodeGUID] = n
-	}
-	return nodes
-}
 
 // twins yields each port of s, those numbered 0 too, with the same port of other, if that has it.
 func twins(s, other *snapshot.Snapshot) iter.Seq2[*snapshot.Port, *snapshot.Port] {
 	return func(yield func(p, twin *snapshot.Port) bool) {
-		nodes := nodesByGUID(other)
+		nodes := portid.NewIndex(other)
 		for _, n := range s.Nodes {
 			twin := nodes[n.Info.NodeGUID]
 			for i := 0; twin != nil && i < min(len(n.Ports), len(twin.Ports)); i++ {
@@ -95,14 +86,10 @@ func share(s, last *snapshot.Snapshot) {
 		if p.Info != nil && old.Info != nil && *p.Info == *old.Info {
 			p.Info = old.Info
 		}
-		if p.Number == 0 && sameTable(p.Node.Forwarding, old.Node.Forwarding) {
+		if p.Number == 0 && sasubnet.SameTable(p.Node.Forwarding, old.Node.Forwarding) {
 			p.Node.Forwarding = old.Node.Forwarding
 		}
 	}
-}
-
-func sameTable(a, b *snapshot.Table) bool {
-	return a != nil && b != nil && bytes.Equal(a.Ports, b.Ports) && slices.Equal(a.Unread, b.Unread)
 }
 
 // setEarlier gives each port of s that has counters those that it had in last, which may be nil.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/madstack/madstack/fabric/snapshot"
+	"github.com/madstack/madstack/internal/portid"
 )
 
 // clone returns a snapshot of the whole fabric with nodes and ports of its own. It shares their attributes with s.
@@ -46,13 +47,8 @@ func addCopy(s *snapshot.Snapshot, n *snapshot.Node) *snapshot.Node {
 // graft gives the open ports of s the cables that they have in from, with
 // the nodes and managers behind them, and reports whether there were any.
 func graft(s, from *snapshot.Snapshot, isOpen func(*snapshot.Port) bool) (grafted bool) {
-	nodes, theirs, had := nodesByGUID(s), nodesByGUID(from), len(s.Nodes)
-	own := func(p *snapshot.Port) *snapshot.Port {
-		if n := nodes[p.Node.Info.NodeGUID]; n != nil {
-			return n.Port(int(p.Number))
-		}
-		return nil
-	}
+	nodes, theirs, had := portid.NewIndex(s), portid.NewIndex(from), len(s.Nodes)
+	own := func(p *snapshot.Port) *snapshot.Port { return nodes.Port(portid.Of(p)) }
 	// A node that is cabled where s has another stands in for that one, and is no addition.
 	standsIn := func(p snapshot.Port) bool { return p.Peer != nil && own(p.Peer) != nil && own(p.Peer).Peer != nil }
 

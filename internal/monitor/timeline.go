@@ -128,15 +128,12 @@ func nodesBack(before, after *State, now time.Time) (events []Event) {
 	if len(was) == 0 {
 		return nil
 	}
-	nodes, skip := nodesByGUID(after.Snapshot), map[*snapshot.Node]bool{}
+	nodes, skip := portid.NewIndex(after.Snapshot), map[*snapshot.Node]bool{}
 	for _, s := range silences(after) {
 		skip[s.port.Node] = skip[s.port.Node] || !s.behind
 	}
 	for _, s := range was {
-		var p *snapshot.Port
-		if n := nodes[s.port.Node.Info.NodeGUID]; n != nil {
-			p = n.Port(int(s.port.Number))
-		}
+		p := nodes.Port(portid.Of(s.port))
 		if p != nil && s.behind {
 			p = p.Peer
 		}

@@ -1,6 +1,7 @@
 package sasubnet
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -172,4 +173,9 @@ func (l *listing) manager(s *snapshot.Snapshot, end *snapshot.Port) {
 			l.add(&wire.SMInfoRecord{LID: end.LID, SMInfo: *m.Info})
 		}
 	}
+}
+
+// SameTable reports whether two tables have the same routes and the same unread blocks, or are both nil.
+func SameTable(a, b *snapshot.Table) bool {
+	return a == b || a != nil && b != nil && bytes.Equal(a.Ports, b.Ports) && slices.Equal(a.Unread, b.Unread)
 }
