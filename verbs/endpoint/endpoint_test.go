@@ -10,6 +10,7 @@ import (
 	"github.com/madstack/madstack/mad/wire"
 	"github.com/madstack/madstack/qp1/cm"
 	"github.com/madstack/madstack/sa"
+	"github.com/madstack/madstack/verbs"
 	"github.com/madstack/madstack/verbs/endpoint"
 )
 
@@ -115,6 +116,19 @@ func TestASlowReaderHoldsUpTheSenderAndDisconnectGivesBackTheRest(t *testing.T) 
 			if len(all) != taken || all[i][0] != byte(i) {
 				t.Fatalf("received and then flushed: %v", all)
 			}
+		}
+	})
+}
+
+func TestARefusedReceiveDoesNotHideWhyTheConnectionBroke(t *testing.T) {
+	onRig(t, func(t *testing.T, r *rig) {
+		client, server := r.endpoint(endpoint.Config{}), r.endpoint(endpoint.Config{MessageSize: 8})
+		r.connect(client, server, r.target())
+		check(server.Send(t.Context(), []byte{1}))
+		synctest.Wait()
+		check(client.FailAndEmptyInbox(make([]byte, 9)))
+		if err := client.Drain(t.Context()); !errors.Is(err, verbs.StatusRemoteInvalidRequest) {
+			t.Errorf("got %v, want the status of the failed send", err)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package endpoint
 import (
 	"context"
 	"fmt"
+
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 // Send copies a message, which must not be empty, to the send queue. It waits
@@ -112,7 +114,7 @@ func (e *Endpoint) broke(cause error) { e.session.breakOff(cause) }
 // replenish leaves no receive posted while the inbox is full, which holds up the peer.
 func (e *Endpoint) replenish() {
 	if e.sound() {
-		if err := e.queue.replenish(e.config.Depth - len(e.inbox)); err != nil {
+		if err := e.queue.replenish(e.config.Depth - len(e.inbox)); err != nil && !anycm.Refused(err) {
 			e.broke(err)
 		}
 	}

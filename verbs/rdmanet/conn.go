@@ -130,7 +130,15 @@ func (c *conn) CloseWrite() error {
 	c.ending = true
 	c.advance()
 	c.changed.Broadcast()
-	return nil
+	return c.opError("close", c.fault())
+}
+
+// fault says why the connection broke. As with TCP, it is none that the peer has left without reading.
+func (c *conn) fault() error {
+	if errors.Is(c.broken, syscall.ECONNRESET) {
+		return nil
+	}
+	return c.broken
 }
 
 func (c *conn) Close() error {
@@ -139,9 +147,8 @@ func (c *conn) Close() error {
 	}
 	<-c.stopped
 	var lost error
-	// As with TCP, it is no error that the peer has left without reading.
-	if c.queue.undelivered() && !errors.Is(c.broken, syscall.ECONNRESET) {
-		lost = c.broken
+	if c.queue.undelivered() {
+		lost = c.fault()
 	}
 	return c.opError("close", errors.Join(lost, c.queue.close()))
 }

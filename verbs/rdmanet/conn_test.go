@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -17,6 +18,8 @@ import (
 	"golang.org/x/net/nettest"
 
 	"github.com/madstack/madstack/internal/framing"
+	"github.com/madstack/madstack/verbs"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 const window = framing.Window * framing.MaxData
@@ -204,6 +207,26 @@ func TestADeadPeerIsNoticed(t *testing.T) {
 		if took := time.Since(start); len(got) != window || took < retries || took > probeInterval+retries {
 			t.Errorf("read %d bytes, and noticed after %v", len(got), took)
 		}
+	})
+}
+
+// The lock keeps run from a failed completion that it has collected, so that a Read meets the failed queue pair first.
+func TestARefusedReceiveDoesNotHideWhyTheConnectionBroke(t *testing.T) {
+	virtual(t, func(t *testing.T, r *rig) {
+		a, b := r.pair(t)
+		write(t, b, []byte{1})
+		synctest.Wait()
+		c := a.(*conn)
+		c.mu.Lock()
+		must(t, c.queue.qp.PostWrite(0, c.queue.region, 0, 1, verbs.Remote{}))
+		for !anycm.Refused(c.queue.qp.PostRecv(0, nil, 0, 0)) {
+			runtime.Gosched()
+		}
+		c.queue.stream.Read(make([]byte, 1))
+		c.advance()
+		c.mu.Unlock()
+		wantOpError(t, second(io.ReadAll(a)), "read", verbs.StatusRemoteAccess)
+		wantOpError(t, c.CloseWrite(), "close", verbs.StatusRemoteAccess)
 	})
 }
 

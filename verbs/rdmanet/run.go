@@ -10,6 +10,7 @@ import (
 
 	"github.com/madstack/madstack/qp1/cm"
 	"github.com/madstack/madstack/verbs"
+	"github.com/madstack/madstack/verbs/internal/anycm"
 )
 
 var errUnacknowledged = fmt.Errorf("%w: the peer did not acknowledge what was written within %v", syscall.ETIMEDOUT, linger)
@@ -50,7 +51,7 @@ func (c *conn) advance() {
 	if c.broken != nil {
 		return
 	}
-	if err := c.queue.advance(c.ending); err != nil {
+	if err := c.queue.advance(c.ending); err != nil && !anycm.Refused(err) {
 		c.stop(err)
 	}
 }
@@ -83,10 +84,7 @@ func (c *conn) breakOff(cause error) {
 }
 
 // flushed reports whether err says only that the queue pair had failed, and not why.
-func flushed(err error) bool {
-	_, refused := errors.AsType[*verbs.WrongStateError](err)
-	return refused || errors.Is(err, verbs.StatusFlushed)
-}
+func flushed(err error) bool { return errors.Is(err, verbs.StatusFlushed) }
 
 // asSocketError gives err the errno that a TCP socket has for the same event.
 func asSocketError(err error) error {

@@ -8,6 +8,7 @@ package anycm
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 
 	"github.com/madstack/madstack/qp1/cm"
@@ -24,6 +25,13 @@ const (
 // MaxRetries is the highest retry count with which a send to a dead peer fails
 // everywhere. Soft-RoCE takes 7 to mean for ever.
 const MaxRetries = 6
+
+// Refused reports whether a connected QP turned a receive away because it has failed.
+// That is no cause to report: the QP's CQ gives the true one.
+func Refused(err error) bool {
+	_, refused := errors.AsType[*verbs.WrongStateError](err)
+	return refused
+}
 
 // A Network is a connection manager that names peers by IP address.
 type Network interface {
