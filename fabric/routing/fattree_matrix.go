@@ -72,7 +72,7 @@ func (m *routeMatrix) recall() {
 	m.eachBlock(func(at int32, start, end mad.LID) {
 		for lid := start; lid < end; lid++ {
 			if c := m.old(at, lid); c != none {
-				m.row(lid)[at] = uint8(c - m.first[at])
+				m.exits[int(lid)*len(m.first)+int(at)] = uint8(c - m.first[at])
 			}
 		}
 	})
@@ -91,10 +91,14 @@ func (m *routeMatrix) export() {
 }
 
 // eachBlock visits a few LIDs of every switch at a time, so that their rows stay in the cache.
+// Different LIDs are visited side by side.
 func (m *routeMatrix) eachBlock(visit func(at int32, start, end mad.LID)) {
-	for start := 0; start < m.lids; start += snapshot.BlockSize {
-		for at := range int32(len(m.first)) {
-			visit(at, mad.LID(start), mad.LID(min(start+snapshot.BlockSize, m.lids)))
+	inParts(func(part, parts int) {
+		last := (part + 1) * m.lids / parts
+		for start := part * m.lids / parts; start < last; start += snapshot.BlockSize {
+			for at := range int32(len(m.first)) {
+				visit(at, mad.LID(start), mad.LID(min(start+snapshot.BlockSize, last)))
+			}
 		}
-	}
+	})
 }

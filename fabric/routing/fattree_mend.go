@@ -3,14 +3,15 @@ package routing
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/madstack/madstack/mad"
 )
 
-// mend keeps the old entries that are still allowed, routes the rest, and moves traffic to new cables.
+// mend keeps the old entries that are still allowed, and routes the rest.
 func (r *treeRouter) mend(ctx context.Context) error {
 	r.routes.recall()
-	if err := r.each(ctx, func(destination) bool { return true }, r.keep); err != nil {
+	if err := r.keepAll(ctx); err != nil {
 		return err
 	}
 	if err := r.route(ctx); err != nil {
@@ -21,6 +22,11 @@ func (r *treeRouter) mend(ctx context.Context) error {
 			r.routes.drop(mad.LID(lid))
 		}
 	}
+	return nil
+}
+
+// useNewCables moves traffic to the cables that are new or repaired.
+func (r *treeRouter) useNewCables(ctx context.Context) error {
 	unused := r.unusedChannels()
 	if len(unused) == 0 {
 		return nil
@@ -38,6 +44,27 @@ func (r *treeRouter) mend(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// keepAll shares out the targets among the cores, since what is kept of one does not depend on the loads of others.
+func (r *treeRouter) keepAll(ctx context.Context) error {
+	var adding sync.Mutex
+	inParts(func(part, parts int) {
+		keeper := treeRouterOver(r.tree, r.routes, r.progress)
+		for i := part; i < len(r.targets) && ctx.Err() == nil; i += parts {
+			keeper.find(r.targets[i].homes)
+			for _, d := range r.targets[i].destinations {
+				keeper.keep(d)
+			}
+		}
+		adding.Lock()
+		defer adding.Unlock()
+		for c, load := range keeper.load {
+			r.load[c] += load
+			r.entering[r.channels[c].to] += load
+		}
+	})
+	return ctx.Err()
 }
 
 // keep enters the old routes to d. If none is left that arrives, d needs a new trunk.

@@ -36,13 +36,19 @@ type treeRouter struct {
 }
 
 func newTreeRouter(t *tree) *treeRouter {
-	n, routes := len(t.switches), newRouteMatrix(t.graph)
+	routes := newRouteMatrix(t.graph)
+	return treeRouterOver(t, routes, make([]progress, routes.lids))
+}
+
+// treeRouterOver returns a router with no loads yet, which may share its routes with others.
+func treeRouterOver(t *tree, routes *routeMatrix, progress []progress) *treeRouter {
+	n := len(t.switches)
 	var adapters []int64
 	for _, sw := range t.switches {
 		adapters = append(adapters, int64(sw.adapters))
 	}
 	return &treeRouter{
-		treePaths: newTreePaths(t), routes: routes, adapters: adapters, progress: make([]progress, routes.lids),
+		treePaths: newTreePaths(t), routes: routes, adapters: adapters, progress: progress,
 		load: make([]int64, len(t.channels)), entering: make([]int64, n),
 		via: make([]int32, n), flows: make([]int64, n), best: make([]int32, n), cost: make([]int64, n),
 	}
