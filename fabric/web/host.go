@@ -21,8 +21,8 @@ type hostView struct {
 
 // A rail is one of a host's ports, or the place where its siblings have one.
 type rail struct {
-	// Number counts from 1. It is 0 for a port that is on no rail, such as one for storage.
-	Number int `json:"number,omitzero"`
+	// Number counts from 0, as on the command line. It is nil for a port that is on no rail, such as one for storage.
+	Number *int `json:"number,omitzero"`
 	// Device and Leaf are where the rail should run.
 	Device string   `json:"device,omitzero"`
 	Leaf   *nodeRef `json:"leaf,omitzero"`
@@ -42,7 +42,7 @@ func (v *view) host(query url.Values) (any, error) {
 	out := hostView{Name: h.Name, Simulated: v.snapshot.Simulated, Rails: []rail{}, Adapters: []hardware{}}
 	adapters := slices.Clone(h.Adapters)
 	for i, p := range h.Rails {
-		r := rail{Number: i + 1, Device: h.Group.Rails[i].Device}
+		r := rail{Number: new(i), Device: h.Group.Rails[i].Device}
 		if leaf := h.Group.Rails[i].Leaf; leaf != nil {
 			ref := v.nodeRef(leaf)
 			r.Leaf = &ref

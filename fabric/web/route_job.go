@@ -82,7 +82,7 @@ func (v *view) findJob(names string) (job, error) {
 			j.whole = append(j.whole, h.Name)
 			for i, p := range h.Rails {
 				if p == nil {
-					missingRails = append(missingRails, h.Name+":"+cmp.Or(h.Group.Rails[i].Device, fmt.Sprint("rail", i+1)))
+					missingRails = append(missingRails, h.Name+":"+cmp.Or(h.Group.Rails[i].Device, fmt.Sprint("rail", i)))
 				} else if v.layout.HostOf(p.Node) == nil {
 					ports, j.standIns[p.Node] = append(ports, p), h.Name
 				}

@@ -96,19 +96,22 @@ func TestAFrontPanelHasEveryPort(t *testing.T) {
 func TestAHostHasARowForEachRail(t *testing.T) {
 	s := readDemo(t, 5)
 	for name, want := range map[string]string{
-		"GPU01":     "1 leaf01/1, 2 leaf02/1, 3 leaf03/1, 4 leaf04/1",
-		"gpu03":     "1 leaf01/3, 2 leaf02/3, 3 leaf03/3, 4 leaf04/3", // the last has a factory name
-		"gpu05":     "1 leaf01/5, 2 leaf02/5, 3 lacks mlx5_2 on leaf03, 4 leaf04/5",
-		"storage01": "0 leaf02/32",
-		portNamed(t, s, "leaf04/3").Peer.GUID.String(): "0 leaf04/3",
+		"GPU01":     "0 leaf01/1, 1 leaf02/1, 2 leaf03/1, 3 leaf04/1",
+		"gpu03":     "0 leaf01/3, 1 leaf02/3, 2 leaf03/3, 3 leaf04/3", // the last has a factory name
+		"gpu05":     "0 leaf01/5, 1 leaf02/5, 2 lacks mlx5_2 on leaf03, 3 leaf04/5",
+		"storage01": "none leaf02/32",
+		portNamed(t, s, "leaf04/3").Peer.GUID.String(): "none leaf04/3",
 	} {
 		got := answerOf[hostView](t, s, "host", url.Values{"name": {name}})
 		var rails []string
 		for _, r := range got.Rails {
-			if r.Link == nil {
-				rails = append(rails, fmt.Sprintf("%d lacks %s on %s", r.Number, r.Device, r.Leaf.Name))
-			} else {
-				rails = append(rails, fmt.Sprint(r.Number, " ", r.Link.To.label()))
+			switch {
+			case r.Number == nil:
+				rails = append(rails, "none "+r.Link.To.label())
+			case r.Link == nil:
+				rails = append(rails, fmt.Sprintf("%d lacks %s on %s", *r.Number, r.Device, r.Leaf.Name))
+			default:
+				rails = append(rails, fmt.Sprint(*r.Number, " ", r.Link.To.label()))
 			}
 		}
 		if strings.Join(rails, ", ") != want {

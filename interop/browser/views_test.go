@@ -31,7 +31,7 @@ type view struct {
 var (
 	findingsView = view{"#/", []item{heading("Findings"), heading("Slow link"), link(panel, dyingCable), link(drawing, "spine02")}}
 	switchView   = view{"#/switch?guid=" + leaf04, []item{heading("leaf04"), heading("Front panel"), link(panel, "Port 7 to gpu07 mlx5_3"), link(panel, "Port 64")}}
-	hostView     = view{"#/host?name=gpu06", []item{heading("gpu06"), heading("Rails"), text(panel, "4 of 4 rails cabled"), link(panel, "leaf03/6"), link(panel, "4x HDR")}}
+	hostView     = view{"#/host?name=gpu06", []item{heading("gpu06"), heading("Rails"), text(panel, "4 of 4 rails cabled"), text(panel, "Rail 0"), link(panel, "leaf03/6"), link(panel, "4x HDR")}}
 	cableView    = view{"#/cable?guid=" + leaf04 + "&port=7", []item{heading(dyingCable), text(panel, "Demo Optics"), text(panel, "symbol_errors"), link(drawing, "Port 7")}}
 	pairView     = view{"#/route?hosts=gpu01,gpu06", []item{heading("gpu01 ↔ gpu06"), heading("Weakest link"), heading("there and back"), text(panel, "routes arrive")}}
 	jobView      = view{"#/route?hosts=gpu[05-08]", []item{heading("gpu[05-08]"), heading("Weakest link"), heading("Busiest links"), text(drawing, "route")}}

@@ -21,7 +21,7 @@ export async function render(params) {
   const host = await get(`api/host?${new URLSearchParams({ name: params.get("name") ?? "" })}`);
   const [first] = host.adapters;
   if (!first) return el("div", { class: "view" }, heading("Host", host.name, false, el("p", { class: "muted" }, "It is not on the fabric now.")), findingsSection(host.findings));
-  const rails = host.rails.filter((rail) => rail.number);
+  const rails = host.rails.filter((rail) => rail.number !== undefined);
   const cabled = rails.filter((rail) => rail.link?.to).length;
   const summary = [count(host.adapters.length, "adapter"), rails.length > 0 && `${cabled} of ${count(rails.length, "rail")} cabled`];
   return el("div", { class: "view" },
@@ -42,7 +42,7 @@ export async function render(params) {
 
 /** @param {Rail} rail */
 function drawRail({ number, device, leaf, link }) {
-  const label = el("span", { class: "small muted" }, number ? `Rail ${number}` : "No rail");
+  const label = el("span", { class: "small muted" }, number === undefined ? "No rail" : `Rail ${number}`);
   if (!link) {
     return el("li", { class: "rail cut" },
       el("div", { class: "plug" }, label, device),
