@@ -147,10 +147,6 @@ func (v *view) cableEnd(p *snapshot.Port) cableEnd {
 	}
 	down, err := registers.LinkDownOf(p)
 	e.LastDown = readingOf(down.Local.String(), err)
-	if !registers.HasCage(p) { // so it was never to be asked
-		why := registers.ErrUnsupported.Error()
-		e.Module.Missing, e.BER.Missing, e.LastDown.Missing = why, why, why
-	}
 	return e
 }
 

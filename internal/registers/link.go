@@ -25,7 +25,7 @@ const noErrors = 255
 
 // BEROf returns the error rates of what p receives.
 func BEROf(p *snapshot.Port) (BER, error) {
-	data, err := QueryBER.find(p.Node, p.Registers)
+	data, err := QueryBER.findAt(p)
 	if err != nil {
 		return BER{}, err
 	}
@@ -49,7 +49,7 @@ type LinkDown struct{ Local, Remote Reason }
 
 // LinkDownOf returns why p's link last went down. It is zero if it never did.
 func LinkDownOf(p *snapshot.Port) (LinkDown, error) {
-	data, err := QueryLinkDown.find(p.Node, p.Registers)
+	data, err := QueryLinkDown.findAt(p)
 	if err != nil {
 		return LinkDown{}, err
 	}

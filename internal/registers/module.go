@@ -98,7 +98,7 @@ const (
 
 // ModuleOf returns p's module. Of an empty cage it has only the Kind.
 func ModuleOf(p *snapshot.Port) (Module, error) {
-	data, err := QueryModule.find(p.Node, p.Registers)
+	data, err := QueryModule.findAt(p)
 	if err != nil {
 		return Module{}, err
 	}

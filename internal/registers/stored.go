@@ -77,6 +77,14 @@ func (q Query) find(n *snapshot.Node, stored []snapshot.Register) ([]byte, error
 	return stored[i].Data, nil
 }
 
+// findAt is find for a port. One with no cage was never to be asked.
+func (q Query) findAt(p *snapshot.Port) ([]byte, error) {
+	if !HasCage(p) {
+		return nil, ErrUnsupported
+	}
+	return q.find(p.Node, p.Registers)
+}
+
 // whyAbsent tells a query that n is known to lack from one that has had no answer.
 func (q Query) whyAbsent(n *snapshot.Node) error {
 	if vendor := n.Info.VendorID; vendor != wellknown.MellanoxOUI && vendor != 0 { // a topology file may name no vendor

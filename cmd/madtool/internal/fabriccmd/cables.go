@@ -59,9 +59,6 @@ func cableEnds(matches []hosts.Match) (ends []*cableEnd) {
 			e.module, e.moduleErr = registers.ModuleOf(p)
 			e.ber, e.berErr = registers.BEROf(p)
 			e.down, e.downErr = registers.LinkDownOf(p)
-			if !registers.HasCage(p) { // so it was never to be asked
-				e.moduleErr, e.berErr, e.downErr = registers.ErrUnsupported, registers.ErrUnsupported, registers.ErrUnsupported
-			}
 			listed[p], ends = true, append(ends, e)
 		}
 	}
