@@ -90,6 +90,9 @@ func routes(ctx context.Context, a *cli.App, names []string, listPorts bool, que
 	if audit.Pairs == 0 && len(names) > 0 {
 		return cli.Usagef("routes run between adapters, and NODES names fewer than two that are cabled")
 	}
+	if slices.ContainsFunc(config.Among, func(p *snapshot.Port) bool { return p.Node.IsSwitch() }) {
+		audit.Unexamined = slices.Insert(audit.Unexamined, 0, "the switches and switch ports among NODES (routes run between adapters)")
+	}
 	if listPorts {
 		slices.SortStableFunc(audit.Loads, func(x, y analysis.PortLoad) int { return cmp.Compare(y.Pairs, x.Pairs) })
 		_, err = cli.PrintRows(a, computedBy(loadLayout(), computed.engine), output.Slice(audit.Loads))
