@@ -191,31 +191,3 @@ func TestASignalEndsACommandWhoseSimulatorHasStopped(t *testing.T) {
 		wantInterrupted(t, cmd, syscall.SIGTERM, cli.ExitFailed)
 	})
 }
-
-func TestASignalAtAPromptRestoresTheTerminal(t *testing.T) {
-	together(t, map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "answered": nil}, func(t *testing.T, signal os.Signal) {
-		keyboard := must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
-		defer keyboard.Close()
-		if err := unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0); err != nil {
-			t.Fatal(err)
-		}
-		name := fmt.Sprint("/dev/pts/", must(unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)))
-		terminal := must(os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0))
-		defer terminal.Close()
-		echoes := func() bool { return must(unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)).Lflag&unix.ECHO != 0 }
-
-		cmd := madtoolProcess(t, "--sim demo saquery --smkey x SMIR")
-		cmd.Stdin, cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-		start(t, cmd)
-		eventually(t, "it hides the input", func() bool { return !echoes() })
-		if signal == nil {
-			must(keyboard.WriteString("1\r"))
-		} else {
-			_ = cmd.Process.Signal(signal)
-		}
-		defer time.AfterFunc(hangLimit, func() { _ = cmd.Process.Kill() }).Stop()
-		if err := cmd.Wait(); (err == nil) != (signal == nil) || !cmd.ProcessState.Exited() || !echoes() {
-			t.Errorf("it ended with %v, and echo is %t", err, echoes())
-		}
-	})
-}

@@ -77,14 +77,14 @@ func (s *Screen) Size() (width, height int) {
 	return width, height
 }
 
-// Draw replaces what is shown with as much of text as fits. The text must be escaped already.
+// Draw replaces what is shown with as much of text as fits, and marks the lines that it cuts. The text must be escaped already.
 func (s *Screen) Draw(text string) error {
 	width, height := s.Size()
 	lines := strings.Split(text, "\n")
 	lines = lines[:min(len(lines), height)]
 	for i, line := range lines {
 		// Erasing from the last column would take its character too.
-		lines[i] = runewidth.Truncate(line, width-1, "")
+		lines[i] = runewidth.Truncate(line, width-1, ">")
 	}
 	_, err := io.WriteString(s.out, "\x1b[H"+strings.Join(lines, "\x1b[K\r\n")+"\x1b[J")
 	return err
