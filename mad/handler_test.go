@@ -90,6 +90,7 @@ func TestAFullBacklogShedsRequestsAndCloseUnblocksHandlers(t *testing.T) {
 func TestAnEmptyPoolShedsRequestsAndFailsCalls(t *testing.T) {
 	overloaded(t, mad.Config{Pool: mad.PoolConfig{MaxBuffers: 1}}, echo, func(t *testing.T, client, responder *mad.Service, get []byte, shed error) {
 		for s, want := range map[*mad.Service]error{client: mad.ErrLimit, responder: shed} {
+			synctest.Wait() // an answer can overtake the send loop, which then still holds the request
 			last, err := s.Pool().Get(1)
 			if err != nil {
 				t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -112,6 +113,7 @@ func TestASilentNodeIsWaitedForOnce(t *testing.T) {
 	withRig(t, sim.Demo(), func(r rig) {
 		s, _, err := collect.Cabling(r.Context(), r.smps, collect.Config{})
 		must(0, errors.Join(err, r.Silence("leaf03", true), collect.Forwarding(r.Context(), r.smps, s, collect.Config{})))
+		synctest.Wait() // for the tries that were given up as they left
 		leaf := find(s, "leaf03")
 		r.meter.ignores = func(route string, _ mad.Header) bool {
 			if route == leaf.Path.String() {

@@ -93,6 +93,7 @@ func (r rig) collect(config collect.Config) *snapshot.Snapshot {
 	if err != nil {
 		r.Fatal(err)
 	}
+	synctest.Wait() // a try that was given up may still be on its way through the meter
 	return s
 }
 
