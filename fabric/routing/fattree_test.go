@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -333,6 +334,28 @@ func TestFatTreeReplacesPoorOrSenselessTables(t *testing.T) {
 		}
 		if got := f.route(t).BandwidthShare; got < 0.98*want {
 			t.Errorf("%s: the share is %.3f, and %.3f with no old tables", name, got, want)
+		}
+	}
+}
+
+func TestTablesDoNotDependOnTheNumberOfCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	var want [][]*snapshot.Table
+	for cores := 1; cores <= 4; cores++ {
+		runtime.GOMAXPROCS(cores)
+		f, engine := threeLevels(8, 7).build(), routing.FatTree()
+		fresh := f.tables(t, engine)
+		f.install(fresh)
+		for i, p := range f.uplinks() {
+			if i%17 == 0 {
+				f.pull(p)
+			}
+		}
+		got := [][]*snapshot.Table{fresh, f.tables(t, routing.EngineFunc(engine.(routing.Mender).Mend)), f.tables(t, engine)}
+		if want == nil {
+			want = got
+		} else if !reflect.DeepEqual(got, want) {
+			t.Errorf("%d cores give other tables than one", cores)
 		}
 	}
 }
