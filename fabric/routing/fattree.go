@@ -48,9 +48,6 @@ func mendOrReplace(ctx context.Context, mended, fresh *treeRouter) (*treeRouter,
 	var running sync.WaitGroup
 	running.Go(func() { freshErr = fresh.route(ctx) })
 	err := mended.mend(ctx)
-	if err == nil {
-		err = mended.useNewCables(ctx)
-	}
 	running.Wait()
 	if err = cmp.Or(err, freshErr); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -8,7 +9,7 @@ import (
 	"github.com/madstack/madstack/mad"
 )
 
-// mend keeps the old entries that are still allowed, and routes the rest.
+// mend keeps the old entries that are still allowed, routes the rest, and moves traffic to new cables.
 func (r *treeRouter) mend(ctx context.Context) error {
 	r.routes.recall()
 	if err := r.keepAll(ctx); err != nil {
@@ -22,10 +23,10 @@ func (r *treeRouter) mend(ctx context.Context) error {
 			r.routes.drop(mad.LID(lid))
 		}
 	}
-	return nil
+	return r.useNewCables(ctx)
 }
 
-// useNewCables moves traffic to the cables that are new or repaired.
+// useNewCables cannot be left to a later routing: mended tables may name a new cable, which then passes for old.
 func (r *treeRouter) useNewCables(ctx context.Context) error {
 	unused := r.unusedChannels()
 	if len(unused) == 0 {
@@ -85,16 +86,12 @@ func (r *treeRouter) keep(d destination) {
 
 // unusedChannels lists, in order, both directions of each cable that the old tables never name. It is new or repaired.
 func (r *treeRouter) unusedChannels() (unused []int32) {
-	named := make([][256]bool, len(r.switches))
-	for at, sw := range r.switches {
-		if sw.node.Forwarding != nil {
-			for _, port := range sw.node.Forwarding.Ports {
-				named[at][port] = true
-			}
-		}
+	named := func(c channel) bool {
+		table := r.switches[c.from].node.Forwarding
+		return table != nil && bytes.IndexByte(table.Ports, c.port) >= 0
 	}
 	for i, c := range r.channels {
-		if !named[c.from][c.port] && !named[c.to][r.channels[c.back].port] {
+		if !named(c) && !named(r.channels[c.back]) {
 			unused = append(unused, int32(i))
 		}
 	}

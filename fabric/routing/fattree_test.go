@@ -300,6 +300,27 @@ func TestFatTreeMovesOnlyTheRoutesOfAFailedCableAndBringsThemBack(t *testing.T) 
 	}
 }
 
+// Once a table names the cable, the routing that follows takes it for an old one.
+func TestARepairedCableCarriesTrafficThoughMendingMeetsItFirst(t *testing.T) {
+	f := threeLevels(12, 6).build()
+	f.damage(rand.New(rand.NewPCG(1, 0)), 3)
+	f.route(t)
+	p := f.uplinks()[0]
+	crossing := func() int {
+		return len(slices.DeleteFunc(f.routes(), func(route []*snapshot.Port) bool { return !slices.Contains(route, p) }))
+	}
+	mendAndRoute := func() {
+		f.install(f.tables(t, routing.EngineFunc(routing.FatTree().(routing.Mender).Mend)))
+		f.route(t)
+	}
+	before, repair := crossing(), f.pull(p)
+	mendAndRoute()
+	repair()
+	if mendAndRoute(); before == 0 || 2*crossing() < before {
+		t.Errorf("%d routes crossed it, and %d are back", before, crossing())
+	}
+}
+
 func TestFatTreeMovesNoOtherRouteWhenAHostGoesAndReturns(t *testing.T) {
 	f := threeLevels(8, 4).build()
 	f.route(t)
