@@ -119,6 +119,9 @@ func (s *Stream) Read(p []byte) (n int) {
 	return n
 }
 
+// GotEnd reports whether the peer has ended its stream.
+func (s *Stream) GotEnd() bool { return s.gotEnd }
+
 // Ended reports whether the peer has ended its stream, and all of it was read.
 func (s *Stream) Ended() bool { return s.gotEnd && s.count == 0 }
 

@@ -130,15 +130,10 @@ func (c *conn) CloseWrite() error {
 	c.ending = true
 	c.advance()
 	c.changed.Broadcast()
-	return c.opError("close", c.fault())
-}
-
-// fault says why the connection broke. As with TCP, it is none that the peer has left without reading.
-func (c *conn) fault() error {
-	if errors.Is(c.broken, syscall.ECONNRESET) {
+	if c.queue.stream.GotEnd() && errors.Is(c.broken, syscall.ECONNRESET) { // the peer has closed in good order
 		return nil
 	}
-	return c.broken
+	return c.opError("close", c.broken)
 }
 
 func (c *conn) Close() error {
@@ -147,8 +142,9 @@ func (c *conn) Close() error {
 	}
 	<-c.stopped
 	var lost error
-	if c.queue.undelivered() {
-		lost = c.fault()
+	// As with TCP, it is no error that the peer has left without reading.
+	if c.queue.undelivered() && !errors.Is(c.broken, syscall.ECONNRESET) {
+		lost = c.broken
 	}
 	return c.opError("close", errors.Join(lost, c.queue.close()))
 }

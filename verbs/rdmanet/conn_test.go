@@ -156,6 +156,22 @@ func TestCloseWriteLeavesTheOtherDirectionOpen(t *testing.T) {
 	})
 }
 
+func TestCloseWriteFailsAfterAResetButNotAfterThePeersClose(t *testing.T) {
+	virtual(t, func(t *testing.T, r *rig) {
+		a, b := r.pair(t)
+		write(t, b, []byte("unread"))
+		must(t, b.Close())
+		synctest.Wait()
+		must(t, a.(*conn).CloseWrite())
+	})
+	virtual(t, func(t *testing.T, r *rig) {
+		a, b := r.pair(t)
+		must(t, b.(*conn).link.Close())
+		synctest.Wait()
+		wantOpError(t, a.(*conn).CloseWrite(), "close", syscall.ECONNRESET)
+	})
+}
+
 func TestCloseEndsEveryCall(t *testing.T) {
 	virtual(t, func(t *testing.T, r *rig) {
 		a, _ := r.pair(t)
