@@ -88,7 +88,7 @@ func routes(ctx context.Context, a *cli.App, names []string, listPorts bool, que
 	}
 	audit := analysis.AuditRoutes(s, config)
 	if audit.Pairs == 0 && len(names) > 0 {
-		return cli.Usagef("routes run between adapters, and NODES names fewer than two that are cabled")
+		return cli.Usagef("routes run between adapters, and NODES names fewer than two cabled adapters")
 	}
 	if slices.ContainsFunc(config.Among, func(p *snapshot.Port) bool { return p.Node.IsSwitch() }) {
 		audit.Unexamined = slices.Insert(audit.Unexamined, 0, "the switches and switch ports among NODES (routes run between adapters)")
