@@ -4,10 +4,10 @@ package infiniband
 
 import (
 	"encoding/binary"
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"unsafe"
 
@@ -60,9 +60,10 @@ func kernelPath(t *testing.T, from, to mad.GID) (path wire.PathRecord) {
 		queryPath, timeoutMS                                 uint32 = 1, 5000
 		afIB, portSpaceIB, typeRC, sockaddrSize              uint16 = 27, 0x13f, 2, 48
 	)
-	device, err := os.OpenFile("/dev/infiniband/rdma_cm", os.O_RDWR, 0)
+	// A write fetches an event, and must block until there is one. An os.File would wait in vain to become writable.
+	device, err := syscall.Open("/dev/infiniband/rdma_cm", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
 	must(t, err)
-	defer device.Close()
+	defer func() { must(t, syscall.Close(device)) }()
 	answer := new([512]byte)
 	var pinner runtime.Pinner
 	pinner.Pin(answer)
@@ -75,7 +76,7 @@ func kernelPath(t *testing.T, from, to mad.GID) (path wire.PathRecord) {
 			must(t, err)
 		}
 		header := order.AppendUint16(order.AppendUint16(order.AppendUint32(nil, command), uint16(len(body))), uint16(len(answer)))
-		_, err = device.Write(append(header, body...))
+		_, err = syscall.Write(device, append(header, body...))
 		must(t, err)
 	}
 	await := func(want uint32) {
