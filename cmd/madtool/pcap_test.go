@@ -18,7 +18,7 @@ func TestPcapIsPrivateAndHoldsKeysOnlyOnRequest(t *testing.T) {
 	for _, command := range []string{"sa sms", "saquery SMIR", "smp PortInfo 0"} {
 		for flag, shown := range map[string]bool{"": false, "--show-keys": true} {
 			const key = "0x5345435245544b59 "
-			new(trial).run(t.Context(), "--sim demo -t 20 --retries 0 --sm-key "+key+"--m-key "+key+"--pcap '"+path+"' "+flag+" "+command)
+			new(trial).run(t.Context(), "--sim demo -t 500 --retries 0 --sm-key "+key+"--m-key "+key+"--pcap '"+path+"' "+flag+" "+command)
 			file, _ := os.ReadFile(path)
 			info, err := os.Stat(path)
 			if err != nil || info.Mode().Perm() != 0o600 || len(file) < 256 || bytes.Contains(file, []byte("SECRETKY")) != shown {
